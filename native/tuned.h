@@ -1,0 +1,226 @@
+/* The engine's whole interface. cffi reads this file too: keep it to plain C declarations. */
+#pragma once
+#include <stdint.h>
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Problems ---- */
+
+typedef enum {
+    TUNED_BOOL,
+    TUNED_INT8,
+    TUNED_UINT8,
+    TUNED_INT16,
+    TUNED_UINT16,
+    TUNED_INT32,
+    TUNED_UINT32,
+    TUNED_INT64,
+    TUNED_UINT64,
+    TUNED_FLOAT16,
+    TUNED_FLOAT32,
+    TUNED_FLOAT64,
+    TUNED_COMPLEX64,
+    TUNED_COMPLEX128
+} tuned_dtype;
+
+typedef enum { TUNED_MODE_ACCURATE, TUNED_MODE_FAST, TUNED_MODE_REPRODUCIBLE } tuned_mode;
+
+typedef enum {
+    TUNED_LAYOUT_C, /* contiguous rows */
+    TUNED_LAYOUT_F, /* contiguous columns */
+    TUNED_LAYOUT_S, /* any other view, such as one with padded rows */
+    TUNED_LAYOUT_G, /* b only: a's own transpose */
+    TUNED_LAYOUT_B  /* b only: one matrix shared by the stack */
+} tuned_layout;
+
+typedef struct {
+    int64_t batch, m, n, k;
+    tuned_dtype dtype;
+    tuned_layout layout_a, layout_b;
+    tuned_mode mode;
+    int32_t threads; /* the thread limit */
+} tuned_problem;
+
+typedef enum {
+    TUNED_KIND_TINY,
+    TUNED_KIND_VECTOR,
+    TUNED_KIND_STACK,
+    TUNED_KIND_MEDIUM,
+    TUNED_KIND_LARGE,
+    TUNED_KIND_TALL_ROWS,    /* m or n is long; the big operand is contiguous along k */
+    TUNED_KIND_TALL_COLUMNS, /* m or n is long; the big operand is contiguous along that side */
+    TUNED_KIND_DEEP,         /* k is long */
+    TUNED_KIND_SHALLOW       /* k is short and the result is big */
+} tuned_kind;
+
+typedef struct {
+    tuned_dtype dtype; /* float32, float64, int32 or int64: the others inherit from these */
+    tuned_kind kind;
+} tuned_class;
+
+tuned_class tuned_classify(const tuned_problem* problem);
+
+/* ---- Plans ---- */
+
+typedef enum {
+    TUNED_ALGORITHM_STANDARD,
+    TUNED_ALGORITHM_TILED,
+    TUNED_ALGORITHM_RECURSIVE,
+    TUNED_ALGORITHM_PACKED,
+    TUNED_ALGORITHM_DIRECT,
+    TUNED_ALGORITHM_NUMPY
+} tuned_algorithm;
+
+/* A field that holds this is left to the engine, which derives it for each call. */
+enum { TUNED_LEFT_OUT = -1 };
+
+/* tuned_parameters() gives each field's range and meaning. */
+typedef struct {
+    int32_t algorithm;
+    int32_t tile, cutoff, leaf;
+    int32_t mr, nr, mc, kc, nc;
+    int32_t prefetch_a, prefetch_b, prefetch_l2, prefetch_c;
+    int32_t form, pack, prefetch_next;
+    int32_t thread_work, split, parts;
+    int32_t narrow_from;
+    int32_t strassen_cutoff, strassen_depth, fold, paired;
+} tuned_plan;
+
+typedef enum {
+    TUNED_SCOPE_ALWAYS,
+    TUNED_SCOPE_THREADS,  /* matters only with a thread limit above one */
+    TUNED_SCOPE_INTEGERS, /* matters only for 32- and 64-bit integers */
+    TUNED_SCOPE_STRASSEN, /* matters for big products: of those integers, or in fast mode */
+    TUNED_SCOPE_FAST      /* matters only for floating-point numbers in fast mode */
+} tuned_scope;
+
+typedef struct {
+    const char* name; /* the field of tuned_plan */
+    const char* meaning;
+    const char* choices; /* names of the values 0, 1, ... between spaces; empty for a number */
+    int32_t low, high;   /* every value in this range is valid, in any combination */
+    int32_t search_low, search_high; /* the part of it that is worth searching */
+    int32_t logarithmic;             /* whether ratios matter more than differences */
+    int32_t classic;                 /* the hand-picked value, or TUNED_LEFT_OUT */
+    uint32_t algorithms;             /* bit i is set if algorithm i reads it */
+    tuned_scope scope;
+} tuned_parameter;
+
+/* Ends with an entry whose name is NULL. */
+const tuned_parameter* tuned_parameters(void);
+
+typedef struct {
+    int32_t mr, nr;
+} tuned_tile;
+
+/* Lists up to `room` of the tile shapes compiled for `packed`, and returns how many there are.
+   A plan's mr and nr are upper bounds, so other values run too. */
+int32_t tuned_tiles(tuned_dtype dtype, tuned_tile* tiles, int32_t room);
+
+/* ---- The host ---- */
+
+typedef enum { TUNED_ISA_BASELINE, TUNED_ISA_NEON, TUNED_ISA_AVX2, TUNED_ISA_AVX512 } tuned_isa;
+
+typedef struct {
+    tuned_isa isa; /* the one in use: the best that the host has, within TUNED_ISA */
+    int32_t vnni;  /* whether `isa` comes with its integer dot-product instructions */
+    int32_t numpy_on_accelerate;
+    int64_t l1_bytes, l2_bytes, l3_bytes; /* data caches; the smallest, where cores differ */
+    char name[64];                        /* for people */
+    char identity[256]; /* the CPU type: the same on every core, under any affinity or quota */
+} tuned_host;
+
+const tuned_host* tuned_this_host(void);
+
+/* Switches kernels, while no product runs. Returns 0 if the host cannot execute `isa`. */
+int32_t tuned_use_isa(tuned_isa isa);
+
+/* The most threads that a product started now may use. */
+int32_t tuned_thread_limit(void);
+
+/* Makes the thread limit follow the BLAS of the library that holds this address. */
+void tuned_follow_blas(const void* address_in_numpy);
+
+/* ---- Profiles ---- */
+
+typedef enum {
+    TUNED_SOURCE_DEFAULT,
+    TUNED_SOURCE_SHIPPED,
+    TUNED_SOURCE_TUNED,
+    TUNED_SOURCE_GIVEN /* the call brought its own plan */
+} tuned_source;
+
+typedef struct {
+    tuned_problem problem; /* a class's entry reads only dtype, mode and threads */
+    int32_t kind;          /* a tuned_kind, or TUNED_LEFT_OUT for exactly this problem */
+    tuned_source source;   /* tuned entries come before shipped ones */
+    tuned_plan plan;
+} tuned_entry;
+
+typedef enum {
+    TUNED_DONE,
+    TUNED_USE_NUMPY, /* nothing was written: the plan hands this product to NumPy */
+    TUNED_INVALID_PLAN,
+    TUNED_NO_MEMORY,
+    TUNED_INTERRUPTED
+} tuned_status;
+
+/* Replaces the table that calls look their plans up in. Safe beside running products. */
+tuned_status tuned_install(const tuned_entry* entries, int64_t count);
+
+/* ---- Products ---- */
+
+/* Strides are in bytes and may be negative or zero. Elements are aligned, in native byte order. */
+typedef struct {
+    char* data;
+    int64_t row_stride, column_stride;
+} tuned_matrix;
+
+typedef struct {
+    int64_t size, a_stride, b_stride, c_stride;
+} tuned_axis;
+
+enum { TUNED_MOST_AXES = 64 };
+
+/* c = alpha * a @ b + beta * c, for each index of the stack's axes. Any size may be zero.
+   No element of c shares memory with another, or with a or b. */
+typedef struct {
+    tuned_dtype dtype; /* of all three matrices */
+    tuned_mode mode;
+    int64_t m, n, k;
+    tuned_matrix a, b, c;
+    const tuned_axis* axes; /* outermost first */
+    int32_t axis_count;
+    int32_t threads; /* a thread limit to use in place of the host's, or 0 */
+    /* One element of dtype each, but float32 for float16. NULL stands for 1 and for 0.
+       With alpha 0, a and b are not read; with beta 0, c is not read. */
+    const void *alpha, *beta;
+    const tuned_plan* plan; /* or NULL, to look one up */
+    /* If not NULL, asked on the calling thread a few times a second; non-zero ends the product.
+       It may start products of its own. */
+    int32_t (*interrupted)(void* context);
+    void* context;
+} tuned_call;
+
+/* Floating-point flags raised on any thread are left raised on the calling one. */
+tuned_status tuned_multiply(const tuned_call* call);
+
+/* The problem that a call poses, as a workload file would list it. `threads` is the call's. */
+tuned_problem tuned_problem_of(const tuned_call* call);
+
+typedef struct {
+    tuned_class problem_class;
+    tuned_source source;
+    int32_t exact;      /* whether the entry was for exactly this problem */
+    tuned_plan plan;    /* with what the engine derived filled in */
+    int32_t threads;    /* how many the product would use */
+    const char* reason; /* why a default hands the product to NumPy, else empty */
+} tuned_decision;
+
+/* What tuned_multiply would do, on this host or (if not NULL) on a made-up one. Reads no element. */
+tuned_status tuned_decide(const tuned_call* call, const tuned_host* host, tuned_decision* decision);
+
+#ifdef __cplusplus
+}
+#endif
