@@ -1,0 +1,16 @@
+"""Reads names out of the engine's declarations, so that Python never restates them."""
+
+from typing import Any
+
+from _tuned_engine import ffi
+
+
+def enum_names(enum: str, prefix: str) -> tuple[str, ...]:
+    """The lower-case names of a C enum's values, without `prefix`, indexed by value."""
+    elements = ffi.typeof(enum).elements
+    return tuple(elements[value].removeprefix(prefix).lower() for value in range(len(elements)))
+
+
+def text_of(characters: Any) -> str:
+    """The text of a C string."""
+    return str(ffi.string(characters), "utf-8", "replace")

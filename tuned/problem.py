@@ -1,0 +1,103 @@
+"""Problems, and the classes that the engine sorts them into."""
+
+from typing import Any, NamedTuple, Self
+
+from _tuned_engine import ffi, lib
+from tuned.checks import one_of, whole_number
+from tuned.native import enum_names
+
+DTYPES = enum_names("tuned_dtype", "TUNED_")
+MODES = enum_names("tuned_mode", "TUNED_MODE_")
+LAYOUTS = tuple(name.upper() for name in enum_names("tuned_layout", "TUNED_LAYOUT_"))
+KINDS = enum_names("tuned_kind", "TUNED_KIND_")
+SOURCES = enum_names("tuned_source", "TUNED_SOURCE_")
+ISAS = enum_names("tuned_isa", "TUNED_ISA_")
+
+LARGEST_SIZE = 2**48
+MOST_THREADS = 2**16
+
+_NAMED_FIELDS = {"dtype": DTYPES, "layout_a": LAYOUTS, "layout_b": LAYOUTS, "mode": MODES}
+_CHOICES = _NAMED_FIELDS | {"kind": KINDS, "layout_a": LAYOUTS[: LAYOUTS.index("G")]}
+
+
+class ProblemClass(NamedTuple):
+    """All the problems of one kernel type and kind of shape, in one mode and thread limit."""
+
+    dtype: str
+    kind: str
+    mode: str = "accurate"
+    threads: int = 1
+
+    def describe(self) -> str:
+        """Names the class, but for its thread limit."""
+        return f"{self.dtype} {self.kind}{_mode_suffix(self.mode)}"
+
+    def __str__(self) -> str:
+        return f"{self.describe()}, {count_threads(self.threads)}"
+
+
+class Problem(NamedTuple):
+    """`batch` products of an m×k matrix with a k×n one, under the thread limit `threads`."""
+
+    m: int
+    n: int
+    k: int
+    dtype: str = "float64"
+    batch: int = 1
+    layout_a: str = "C"
+    layout_b: str = "C"
+    mode: str = "accurate"
+    threads: int = 1
+
+    @classmethod
+    def from_struct(cls, struct: Any) -> Self:
+        """The problem that a C `tuned_problem` holds."""
+        fields = {name: getattr(struct, name) for name in cls._fields}
+        return cls(**fields | {name: names[fields[name]] for name, names in _NAMED_FIELDS.items()})
+
+    def to_struct(self) -> Any:
+        """A new C `tuned_problem*` that holds this problem."""
+        numbers = {name: names.index(getattr(self, name)) for name, names in _NAMED_FIELDS.items()}
+        return ffi.new("tuned_problem*", self._asdict() | numbers)
+
+    def classify(self) -> ProblemClass:
+        """The class whose plan serves this problem unless it has an entry of its own."""
+        found = lib.tuned_classify(self.to_struct())
+        return ProblemClass(DTYPES[found.dtype], KINDS[found.kind], self.mode, self.threads)
+
+    @property
+    def flops(self) -> int:
+        """The multiplications and additions of the textbook method."""
+        per_term = 8 if self.dtype.startswith("complex") else 2
+        return per_term * self.batch * self.m * self.n * self.k
+
+    def describe(self) -> str:
+        """Names the problem, but for its thread limit."""
+        stack = f"{self.batch} of " if self.batch != 1 else ""
+        shape = f"{stack}{self.m}x{self.n}x{self.k} {self.layout_a}{self.layout_b}"
+        return f"{self.dtype} {shape}{_mode_suffix(self.mode)}"
+
+    def __str__(self) -> str:
+        return f"{self.describe()}, {count_threads(self.threads)}"
+
+
+Target = Problem | ProblemClass
+"""What a profile can hold a plan for."""
+
+
+def check_target(target: Target) -> None:
+    """Raise ValueError, naming the field and its range, unless every field is valid."""
+    for name, value in zip(target._fields, target, strict=True):
+        if name in _CHOICES:
+            one_of(name, value, _CHOICES[name])
+        else:
+            whole_number(name, value, 1, MOST_THREADS if name == "threads" else LARGEST_SIZE)
+
+
+def count_threads(threads: int) -> str:
+    """Says "1 thread" or "4 threads"."""
+    return "1 thread" if threads == 1 else f"{threads} threads"
+
+
+def _mode_suffix(mode: str) -> str:
+    return "" if mode == "accurate" else f" ({mode})"

@@ -1,0 +1,44 @@
+"""Writes files so that a crash or a full disk leaves the old contents whole."""
+
+import glob
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+
+def write_atomically(path: StrPath, text: str) -> None:
+    """Replace the file's contents in one step. An OSError names `path`."""
+    target = Path(path)
+    try:
+        if target.exists() and not target.is_file():  # a pipe or a terminal
+            target.write_bytes(text.encode())
+        else:
+            _replace(target.resolve(), text.encode())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+def remove_drafts(path: StrPath) -> None:
+    """Delete what killed writers of `path` left. Call it only while nobody else can write."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.*.draft"):
+        draft.unlink(missing_ok=True)
+
+
+def _replace(target: Path, data: bytes) -> None:
+    # Not from tempfile, whose files only their owner can read: profiles are made to be shared.
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(8)}.draft")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise

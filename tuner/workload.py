@@ -1,0 +1,167 @@
+"""Workloads: lists of the products that a program makes."""
+
+import csv
+import io
+import math
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tuned.checks import whole_number
+from tuned.problem import Problem, check_target
+from tuner.errors import UsageError
+from tuner.files import StrPath, write_atomically
+from tuner.memory import require_memory
+from tuner.spreadsheet import Sheet, column_name, parse_whole_number, read_sheet
+from tuner.text import for_spreadsheet, from_spreadsheet, printable
+
+COLUMNS = (
+    *("name", "entry", "dtype", "batch", "m", "n", "k"),
+    *("layout_a", "layout_b", "largest", "calls", "mode"),
+)
+REQUIRED_COLUMNS = ("m", "n", "k")
+MOST_ROWS = 100_000
+
+_NUMBER_COLUMNS = ("batch", "m", "n", "k", "largest", "calls")
+_DTYPE_ALIASES: dict[object, str] = {
+    alias: np.dtype(scalar).name for alias, scalar in np.sctypeDict.items() if len(alias) > 1
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A problem, how often it comes up, and a bound on the size of its integer entries."""
+
+    problem: Problem
+    name: str
+    entry: str = "matmul"
+    largest: int | None = None
+    calls: int = 1
+
+    def as_record(self) -> dict[str, object]:
+        """The row's value in each column of a workload file."""
+        values = self.problem._asdict() | vars(self)
+        return {column: values[column] for column in COLUMNS}
+
+
+Workload = StrPath | Iterable[Any]
+"""A file, a DataFrame, what `tuned.record()` gave, or rows that have the file's columns."""
+
+_Record = Mapping[str, Any]
+
+
+def load_workload(source: Workload) -> list[Row]:
+    """Read and check a workload. Raises UsageError, naming the first bad row and the cause."""
+    if isinstance(source, str | os.PathLike):
+        placed = _read_file(Path(source))
+    else:
+        placed = _convert(source)
+    rows = []
+    for place, row in placed:
+        if len(rows) == MOST_ROWS:
+            raise UsageError(f"{place}: a workload may have at most {MOST_ROWS} rows")
+        rows.append((place, row))
+    if not rows:
+        where = source if isinstance(source, str | os.PathLike) else "the workload"
+        raise UsageError(f"{where} lists no products")
+    require_memory((place, row.problem) for place, row in rows)
+    return [row for _, row in rows]
+
+
+def write_workload(path: StrPath, rows: Iterable[Any]) -> None:
+    """Write a workload file, in one step."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for _, row in _convert(rows):
+        labels = {"name": for_spreadsheet(row.name), "entry": for_spreadsheet(row.entry)}
+        writer.writerow(row.as_record() | labels)
+    write_atomically(path, text.getvalue())
+
+
+def _read_file(path: Path) -> Iterator[tuple[str, Row]]:
+    sheet = read_sheet(path, REQUIRED_COLUMNS)
+    _check_columns(path, sheet)
+    for line, cells in sheet.rows:
+        place = f"{path}, line {line}"
+        if any(cells[len(sheet.columns) :]):
+            raise UsageError(f"{place}: {len(cells)} cells under {len(sheet.columns)} columns")
+        record = dict(zip(sheet.columns, map(from_spreadsheet, cells), strict=False))
+        yield place, _parse_row(place, record, comma_groups=sheet.separator == ",")
+
+
+def _check_columns(path: Path, sheet: Sheet) -> None:
+    for column in COLUMNS:
+        if sheet.columns.count(column) > 1:
+            raise UsageError(f"{path}: the header has the column {column} more than once")
+    if unknown := [column for column in sheet.columns if column and column not in COLUMNS]:
+        # A misspelt column would otherwise get its default in silence.
+        warnings.warn(
+            f"{path}: ignoring {', '.join(unknown[:10])}; the columns are {', '.join(COLUMNS)}",
+            stacklevel=1,
+        )
+
+
+def _convert(source: Any) -> Iterator[tuple[str, Row]]:
+    if hasattr(source, "to_dict"):  # a DataFrame
+        source = source.to_dict("records")
+    elif hasattr(source, "workload"):  # a Recording
+        source = source.workload()
+    for number, item in enumerate(source, 1):
+        place = f"row {number} of the workload"
+        if isinstance(item, Row):
+            item = item.as_record()
+        elif hasattr(item, "_asdict"):
+            item = item._asdict()
+        elif not isinstance(item, Mapping):
+            raise UsageError(f"{place}: expected a mapping with at least the keys m, n and k")
+        yield place, _parse_row(place, {column_name(str(key)): item[key] for key in item})
+
+
+def _parse_row(place: str, record: _Record, *, comma_groups: bool = False) -> Row:
+    try:
+        values = {
+            column: _parse_cell(column, record[column], comma_groups)
+            for column in COLUMNS
+            if not _is_blank(record.get(column))
+        }
+        return _make_row(values)
+    except ValueError as error:
+        raise UsageError(f"{place}: {printable(str(error))}") from error
+
+
+def _is_blank(value: object) -> bool:
+    return math.isnan(value) if isinstance(value, float) else value is None or str(value) == ""
+
+
+def _parse_cell(column: str, value: object, comma_groups: bool) -> object:
+    text = str(getattr(value, "__name__", value)).strip()
+    if column in _NUMBER_COLUMNS:
+        if isinstance(value, float) and not value.is_integer():
+            return value  # refused later; as text, 2.125 would read as a grouped 2125
+        return parse_whole_number(column, text, comma_groups=comma_groups)
+    if column == "dtype":
+        name = text.lower().removeprefix("numpy.").removeprefix("np.")
+        return _DTYPE_ALIASES.get(name, name)
+    if column == "name":
+        return text
+    return text.upper() if column.startswith("layout") else text.lower()
+
+
+def _make_row(values: dict[str, Any]) -> Row:
+    for column in REQUIRED_COLUMNS:
+        if column not in values:
+            raise ValueError(f"{column} is missing")
+    problem = Problem(**{name: values.pop(name) for name in Problem._fields if name in values})
+    check_target(problem)
+    if problem.layout_b == "G" and problem.m != problem.n:
+        raise ValueError("layout_b is G, a's own transpose, so m and n must be equal")
+    for column, low in ("largest", 0), ("calls", 1):
+        if column in values:
+            whole_number(column, values[column], low, 2**64)
+    return Row(problem, **{"name": problem.describe(), **values})
