@@ -20,6 +20,8 @@ class Scratch {
 
    private:
     char* data_;
+    int64_t bytes_;
+    int64_t used_before_;  // of the thread's arena, or negative for a lease mapped alone
 };
 
 }  // namespace tuned

@@ -1,0 +1,56 @@
+#include "runtime/settings.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime/cpu.h"
+#include "runtime/text.h"
+
+namespace tuned {
+namespace {
+
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return std::string(trimmed(value ? value : ""));
+}
+
+void read_isa(Settings& settings) {
+    const std::string value = variable("TUNED_ISA");
+    if (value.empty()) return;
+    std::string choices;
+    for (const tuned_isa isa : family_isas) {
+        if (strcasecmp(value.c_str(), isa_name(isa)) == 0) {
+            settings.widest_isa = isa;
+            return;
+        }
+        choices += (choices.empty() ? "" : ", ") + std::string(isa_name(isa));
+    }
+    settings.complaints.push_back("TUNED_ISA=" + value +
+                                  " is ignored: on this kind of CPU it must be one of " + choices);
+}
+
+bool limit_threads(Settings& settings, const std::string& value) {
+    const int64_t count = parse_integer(trimmed(value)).value_or(0);
+    if (count < 1) return false;
+    settings.most_threads = static_cast<int32_t>(std::min<int64_t>(settings.most_threads, count));
+    return true;
+}
+
+}  // namespace
+
+Settings read_settings() {
+    Settings settings;
+    read_isa(settings);
+    const std::string threads = variable("TUNED_NUM_THREADS");
+    if (!threads.empty() && !limit_threads(settings, threads)) {
+        settings.complaints.push_back("TUNED_NUM_THREADS=" + threads +
+                                      " is ignored: it must be a whole number of at least 1");
+    }
+    // OpenMP allows a count for each level of nesting. A bad value is not ours to complain of.
+    limit_threads(settings, split(variable("OMP_NUM_THREADS"), ',').front());
+    return settings;
+}
+
+}  // namespace tuned

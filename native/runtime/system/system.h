@@ -1,0 +1,65 @@
+// Everything that the engine asks of the operating system. No other folder is specific to one.
+#pragma once
+#include <pthread.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tuned::system {
+
+// ---- The machine: the same under any affinity or quota ----
+
+// Data caches in bytes; the smallest, where cores differ. Zero if unknown or absent.
+struct CacheSizes {
+    int64_t l1 = 0, l2 = 0, l3 = 0;
+};
+
+CacheSizes cache_sizes();
+
+// For CPUs that only the kernel may ask.
+std::string cpu_model();
+bool has_arm_dot_products();
+
+// ---- This process's share of it ----
+
+// The physical cores that the calling thread may run on. Takes about a microsecond.
+int32_t allowed_cores();
+
+// The cores' worth of time that the process may use, rounded up, or INT32_MAX. Reads files.
+int32_t quota_cores();
+
+// ---- Memory ----
+
+constexpr size_t huge_page_bytes = size_t{2} << 20;
+
+// Fresh pages that start on a huge page's boundary, or null.
+char* map_pages(size_t bytes);
+void unmap_pages(char* pages, size_t bytes);
+void prefer_huge_pages(char* pages, size_t bytes);
+
+// ---- Threads ----
+
+// Starts a thread that leaves signals to the program's own. False if the system refuses.
+bool start_thread(pthread_t& thread, void* (*run)(void*), void* argument);
+
+// The name that debuggers and `top` show.
+void name_this_thread(const char* name);
+
+// ---- Loaded libraries ----
+
+// The path of the library that holds `address`, or nothing.
+std::string library_holding(const void* address);
+
+// Looks in a loaded library and in those that it depends on. Null if none exports `symbol`.
+void* find_export(const std::string& library, const char* symbol);
+
+// Changes whenever the process loads a library.
+uint64_t library_loads();
+
+// The 32-bit variable of this name in each loaded library whose file name contains `library`.
+// It need not be exported, but a stripped library has none. Those found stay loaded for good.
+std::vector<uint32_t*> find_variables(const char* library, const char* variable);
+
+}  // namespace tuned::system
