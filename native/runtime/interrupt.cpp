@@ -1,7 +1,8 @@
 #include "runtime/interrupt.h"
 
-#include <cfenv>
 #include <utility>
+
+#include "runtime/arithmetic.h"
 
 namespace tuned {
 namespace {
@@ -44,10 +45,9 @@ bool InterruptWatch::ask_if_due() {
     // A signal handler's own products and arithmetic have nothing to do with this one.
     const InterruptWatch unwatched(nullptr, nullptr);
     const StopScope unstoppable(nullptr);
-    std::fenv_t arithmetic;
-    std::fegetenv(&arithmetic);
+    const ArithmeticState arithmetic;
     const bool answer = interrupted_(context_) != 0;
-    std::fesetenv(&arithmetic);
+    arithmetic.apply();
     due_ = Clock::now() + time_between_questions;
     return answer;
 }

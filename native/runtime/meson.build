@@ -3,6 +3,7 @@ runtime_sources = files(
   'cpu.cpp',
   'host.cpp',
   'interrupt.cpp',
+  'openblas_hush.cpp',
   'pool.cpp',
   'scratch.cpp',
   'settings.cpp',

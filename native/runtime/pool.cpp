@@ -4,7 +4,10 @@
 #include <cfenv>
 #include <exception>
 #include <optional>
+#include <utility>
 
+#include "runtime/arithmetic.h"
+#include "runtime/openblas_hush.h"
 #include "runtime/worker.h"
 #include "tuned.h"
 
@@ -14,7 +17,7 @@ namespace tuned {
 struct alignas(unshared_bytes) Job {
     void (*body)(const void*, int64_t);
     const void* context;
-    std::fenv_t arithmetic{};       // the caller's
+    ArithmeticState arithmetic{};   // the caller's
     std::atomic<int> raised{0};     // floating-point flags that only workers raised
     std::atomic<bool> stop{false};  // set by the first thread to fail
     std::exception_ptr failure{};   // if that was a worker
@@ -24,11 +27,15 @@ namespace {
 
 constexpr auto time_between_checkpoints = 50ms;  // of a caller that waits for a worker
 
+// Waking a worker costs the caller up to 10 us, and the worker starts some 40 us later.
+constexpr auto shortest_product_to_wake_for = 60us;
+
 class Team;
 
 thread_local struct {
     bool is_worker = false;
     Team* team = nullptr;  // the one that it leads
+    Clock::time_point last_product;
 } this_thread;
 
 // A seat's own thread claims from the front, and others from the back. So when a product repeats,
@@ -61,7 +68,7 @@ void work_for_caller(Seat& seat) {
     Job& job = *seat.job;
     this_thread.is_worker = true;
     const StopScope stoppable(&job.stop);
-    std::fesetenv(&job.arithmetic);
+    job.arithmetic.apply();
     const int inherited = std::fetestexcept(FE_ALL_EXCEPT);
     try {
         work_from(seat);
@@ -154,6 +161,14 @@ void prepare_to_fork() {
 
 }  // namespace
 
+int threads_worth_waking(int threads, int64_t nanoseconds) {
+    if (threads <= 1) return 1;
+    const Clock::time_point now = Clock::now();
+    const Clock::duration since_last = now - std::exchange(this_thread.last_product, now);
+    const bool is_short = std::chrono::nanoseconds(nanoseconds) < shortest_product_to_wake_for;
+    return is_short && since_last > Worker::stay_awake_time ? 1 : threads;
+}
+
 void run_parts(int threads, int64_t count, void (*body)(const void*, int64_t),
                const void* context) {
     if (threads <= 1 || count <= 1 || count > UINT32_MAX || this_thread.is_worker ||
@@ -162,12 +177,13 @@ void run_parts(int threads, int64_t count, void (*body)(const void*, int64_t),
         return;
     }
     Job job{body, context};
-    std::fegetenv(&job.arithmetic);
     try {
         const StopScope stoppable(&job.stop);
+        const OpenBlasHush hush;
         Team team(job, static_cast<int>(std::min<int64_t>(threads, count)));
         team.work(count);
         team.finish(checkpoint_now);
+        this_thread.last_product = Clock::now();
     } catch (const Interrupted&) {
         if (!job.failure) throw;
     }

@@ -12,7 +12,6 @@ namespace {
 // A waiting thread first keeps its core, to catch products that come back to back. Then it offers
 // the core to any other thread, such as a BLAS's, while staying awake. Then it sleeps.
 constexpr auto keep_core_time = 10us;
-constexpr auto stay_awake_time = 250us;
 
 constexpr auto pause_after_refusal = 1s;
 

@@ -27,6 +27,7 @@ struct Seat {
 class alignas(unshared_bytes) Worker : public Seat {
    public:
     static constexpr int most = 1023;
+    static constexpr auto stay_awake_time = 250us;  // after its last task
 
     // The worker of this number, started if need be. Null if it is busy or cannot be started.
     static Worker* hire(int number);
