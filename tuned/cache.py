@@ -3,7 +3,7 @@
 Every program runs this on import, so it does without pathlib and platformdirs: loading those
 takes longer than all the rest of the package.
 """
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH110, PTH111, PTH112, PTH117, PTH118, PTH120, PTH208
 
 import os
 import sys

@@ -99,7 +99,7 @@ def read_profile(path: str | os.PathLike[str], only_for: Cpu | None = None) -> P
             return profile
         records = _field(document, "entries", list)
         return profile.with_entries(map(_parse_entry, records, range(1, len(records) + 1)))
-    except (OSError, ValueError) as error:
+    except (OSError, TypeError, ValueError) as error:
         kind = NewerProfileError if isinstance(error, NewerProfileError) else ProfileError
         cause = error.strerror if isinstance(error, OSError) else error
         raise kind(f"cannot use the profile {os.fspath(path)}: {cause}") from error
@@ -149,7 +149,7 @@ def _read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
 def _field(record: dict[str, Any], name: str, kind: type) -> Any:
     if not isinstance(record.get(name), kind):
         expected = {dict: "an object", list: "a list", str: "text"}[kind]
-        raise ValueError(f"{name} must be {expected}")
+        raise TypeError(f"{name} must be {expected}")
     return record[name]
 
 
@@ -161,7 +161,7 @@ def _parse_cpu(record: dict[str, Any]) -> Cpu:
 def _parse_entry(record: object, number: int) -> Entry:
     try:
         if not isinstance(record, dict):
-            raise ValueError("it must be an object")
+            raise TypeError("it must be an object")
         target_type = ProblemClass if "kind" in record else Problem
         target = target_type._make(map(record.get, target_type._fields))
         check_target(target)

@@ -57,18 +57,14 @@ _Record = Mapping[str, Any]
 
 def load_workload(source: Workload) -> list[Row]:
     """Read and check a workload. Raises UsageError, naming the first bad row and the cause."""
-    if isinstance(source, str | os.PathLike):
-        placed = _read_file(Path(source))
-    else:
-        placed = _convert(source)
-    rows = []
-    for place, row in placed:
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    rows: list[tuple[str, Row]] = []
+    for place, row in _read_file(path) if path else _convert(source):
         if len(rows) == MOST_ROWS:
             raise UsageError(f"{place}: a workload may have at most {MOST_ROWS} rows")
         rows.append((place, row))
     if not rows:
-        where = source if isinstance(source, str | os.PathLike) else "the workload"
-        raise UsageError(f"{where} lists no products")
+        raise UsageError(f"{path or 'the workload'} lists no products")
     require_memory((place, row.problem) for place, row in rows)
     return [row for _, row in rows]
 
