@@ -6,6 +6,7 @@ from tuned import Plan, explain, multiply
 from tuned.cache import activate
 from tuned.problem import DTYPES, Problem, ProblemClass
 
+pytest_plugins = ["profile_support"]
 pytestmark = pytest.mark.usefixtures("shipped_dir")
 SQUARE = np.ones((300, 300))
 

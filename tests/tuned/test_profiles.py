@@ -18,6 +18,7 @@ SAMPLE = Path(__file__).parent / "samples" / "profile-version-1.json"
 A = np.random.default_rng(0).standard_normal((SQUARE.m, SQUARE.k))
 B = A.copy()
 
+pytest_plugins = ["profile_support"]
 pytestmark = pytest.mark.usefixtures("shipped_dir")
 
 
