@@ -1,0 +1,15 @@
+// The functions that module.cpp gives to Python, all METH_FASTCALL | METH_KEYWORDS but the last.
+#pragma once
+#include "binding/request.h"
+
+namespace tuned::binding {
+
+using FastCall = PyObject*(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                           PyObject* names);
+
+FastCall multiply, multiply_with_threads, decide, numpy_matmul, gemm;
+
+// Routes NumPy's products through the engine in the named mode, or stops doing so for None.
+PyObject* intercept(PyObject* self, PyObject* mode);
+
+}  // namespace tuned::binding

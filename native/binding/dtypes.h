@@ -1,0 +1,51 @@
+// The type that a product is computed in, and conversions to it.
+#pragma once
+#include "binding/request.h"
+
+namespace tuned::binding {
+
+struct EngineType {
+    PyArray_Descr* descr;  // in native byte order; null if the engine does not compute it
+    tuned_dtype dtype;
+};
+
+// By NumPy's type number.
+inline EngineType engine_types[NPY_NTYPES_LEGACY];
+
+bool list_engine_types();
+
+inline bool engine_computes(const PyArray_Descr* descr) {
+    return static_cast<unsigned>(descr->type_num) < NPY_NTYPES_LEGACY &&
+           engine_types[descr->type_num].descr;
+}
+
+// The type that NumPy would compute in. Null, with no exception, if that is not one of the
+// engine's or if NumPy would refuse the call. `out` may be null.
+Ref resolve_dtype(const Request& request, PyArrayObject* a, PyArrayObject* b, PyArrayObject* out);
+
+// Whether the engine can read or write the array where it lies.
+inline bool is_ready(PyArrayObject* array, PyArray_Descr* descr) {
+    PyArray_Descr* own = PyArray_DESCR(array);
+    return PyArray_ISALIGNED(array) && (own == descr || PyArray_EquivTypes(own, descr));
+}
+
+// Replaces those that are not ready by copies. False, with an exception, if that fails.
+bool convert_operands(Ref& a, Ref& b, PyArray_Descr* descr);
+
+// gemm's alpha or beta, as tuned_call holds it.
+class Coefficient {
+   public:
+    // Raises and returns false if `value` is not a number of that type.
+    bool read(const char* name, PyObject* value, PyArray_Descr* descr);
+    const void* data() const { return bytes_; }
+
+   private:
+    template <class Number>
+    bool store(Number number);
+    bool read_integer(PyObject* value, PyArray_Descr* descr);
+    bool read_floating(PyObject* value, tuned_dtype dtype);
+
+    alignas(double) char bytes_[2 * sizeof(double)];
+};
+
+}  // namespace tuned::binding

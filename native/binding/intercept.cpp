@@ -1,0 +1,82 @@
+// Catches NumPy's products by replacing the C function pointers behind numpy.matmul, numpy.dot and
+// ndarray.dot. The objects stay the same, so references taken earlier, and `@`, are caught too.
+#include "binding/callables.h"
+
+#include "binding/product.h"
+
+namespace tuned::binding {
+namespace {
+
+tuned_mode mode_in_force;
+
+// A function pointer inside one of NumPy's objects. The GIL guards it.
+template <class Function>
+struct Hook {
+    Function* field;
+    Function original;
+
+    void set(bool on, Function replacement) const { *field = on ? replacement : original; }
+};
+
+Hook<vectorcallfunc> matmul_hook, dot_hook;
+Hook<PyCFunction> method_hook;
+
+PyObject* caught_matmul(PyObject* matmul, PyObject* const* values, size_t count, PyObject* names) {
+    return serve(read_matmul({values, PyVectorcall_NARGS(count), names}, mode_in_force),
+                 [&](Reason) { return matmul_hook.original(matmul, values, count, names); });
+}
+
+PyObject* caught_dot(PyObject* dot, PyObject* const* values, size_t count, PyObject* names) {
+    return serve(read_dot(nullptr, {values, PyVectorcall_NARGS(count), names}, mode_in_force),
+                 [&](Reason) { return dot_hook.original(dot, values, count, names); });
+}
+
+PyObject* caught_method(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                        PyObject* names) {
+    return serve(read_dot(self, {values, positional, names}, mode_in_force), [&](Reason) {
+        return function_cast<FastCall*>(method_hook.original)(self, values, positional, names);
+    });
+}
+
+bool unexpected(const char* name) {
+    PyErr_Format(PyExc_RuntimeError, "%s is not built as expected", name);
+    return false;
+}
+
+bool find_hooks() {
+    vectorcallfunc *matmul = vectorcall_field(numpy.matmul), *dot = vectorcall_field(numpy.dot);
+    if (!PyObject_TypeCheck(numpy.matmul, &PyUFunc_Type) || !matmul || !*matmul) {
+        return unexpected("numpy.matmul");
+    }
+    if (!dot || !*dot || PyFunction_Check(numpy.dot)) return unexpected("numpy.dot");
+
+    const Ref method(PyObject_GetAttrString(reinterpret_cast<PyObject*>(&PyArray_Type), "dot"));
+    if (!method) return false;
+    if (!Py_IS_TYPE(method.get(), &PyMethodDescr_Type)) return unexpected("ndarray.dot");
+    PyMethodDef* definition = reinterpret_cast<PyMethodDescrObject*>(method.get())->d_method;
+    if (definition->ml_flags != (METH_FASTCALL | METH_KEYWORDS)) return unexpected("ndarray.dot");
+
+    matmul_hook = {matmul, *matmul};
+    dot_hook = {dot, *dot};
+    method_hook = {&definition->ml_meth, definition->ml_meth};
+    return true;
+}
+
+}  // namespace
+
+PyObject* intercept(PyObject*, PyObject* mode) {
+    const bool on = mode != Py_None;
+    if (on) {
+        const auto chosen = read_mode(mode);
+        if (!chosen || (!matmul_hook.field && !find_hooks())) return nullptr;
+        mode_in_force = *chosen;
+    }
+    if (matmul_hook.field) {
+        matmul_hook.set(on, caught_matmul);
+        dot_hook.set(on, caught_dot);
+        method_hook.set(on, function_cast<PyCFunction>(caught_method));
+    }
+    Py_RETURN_NONE;
+}
+
+}  // namespace tuned::binding

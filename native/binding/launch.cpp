@@ -1,0 +1,112 @@
+#include "binding/launch.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cfenv>
+
+namespace tuned::binding {
+namespace {
+
+// Fewer multiply-adds than this take microseconds, and getting the GIL back from another thread
+// can take milliseconds.
+constexpr double work_worth_releasing_gil = 1 << 16;
+constexpr int reported_flags = FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW;
+
+unsigned long main_thread;
+
+void become_main_thread() { main_thread = PyThread_get_thread_ident(); }
+
+double work_of(const tuned_call& call) {
+    double work =
+        static_cast<double>(call.m) * static_cast<double>(call.n) * static_cast<double>(call.k + 1);
+    for (int i = 0; i < call.axis_count; ++i) work *= static_cast<double>(call.axes[i].size);
+    return work;
+}
+
+// Before 3.14, Python ends a daemon thread that wants the GIL during shutdown by unwinding it. Our
+// callers would then drop references without the GIL, so the thread sleeps instead, as in 3.14.
+void retake_gil(PyThreadState* state) {
+    struct SleepIfUnwound {
+        bool unwound = true;
+        ~SleepIfUnwound() {
+            while (unwound) pause();
+        }
+    } guard;
+    PyEval_RestoreThread(state);
+    guard.unwound = false;
+}
+
+int32_t run_signal_handlers(void* thread_state) {
+    std::fexcept_t flags;  // a handler that uses NumPy clears them
+    std::fegetexceptflag(&flags, FE_ALL_EXCEPT);
+    retake_gil(static_cast<PyThreadState*>(thread_state));
+    const bool raised = PyErr_CheckSignals() < 0;
+    PyEval_SaveThread();
+    std::fesetexceptflag(&flags, FE_ALL_EXCEPT);
+    return raised;
+}
+
+tuned_status multiply_without_gil(tuned_call& call) {
+    const bool is_main = PyThread_get_thread_ident() == main_thread;
+    PyThreadState* state = PyEval_SaveThread();
+    call.interrupted = is_main ? run_signal_handlers : nullptr;
+    call.context = state;
+    const tuned_status status = tuned_multiply(&call);
+    retake_gil(state);
+    return status;
+}
+
+bool report(const char* name, int flags) {
+    const int errors = (flags & FE_INVALID ? NPY_FPE_INVALID : 0) |
+                       (flags & FE_OVERFLOW ? NPY_FPE_OVERFLOW : 0) |
+                       (flags & FE_UNDERFLOW ? NPY_FPE_UNDERFLOW : 0);
+    return PyUFunc_GiveFloatingpointErrors(name, errors) == 0;
+}
+
+}  // namespace
+
+bool find_main_thread() {
+    const auto on_main_thread = [](void*) {
+        become_main_thread();
+        return 0;
+    };
+    if (Py_AddPendingCall(on_main_thread, nullptr) == 0 &&
+        pthread_atfork(nullptr, nullptr, become_main_thread) == 0) {
+        return Py_MakePendingCalls() == 0;
+    }
+    PyErr_NoMemory();
+    return false;
+}
+
+Outcome outcome_of(tuned_status status) {
+    switch (status) {
+        case TUNED_DONE:
+            return Outcome::done;
+        case TUNED_USE_NUMPY:
+            return Outcome::use_numpy;
+        case TUNED_INVALID_PLAN:
+            PyErr_SetString(PyExc_ValueError, "the plan has a parameter that is out of range");
+            break;
+        case TUNED_NO_MEMORY:
+            PyErr_SetString(PyExc_MemoryError, "no memory for the product's working space");
+            break;
+        case TUNED_INTERRUPTED:
+            break;  // a signal handler has raised
+    }
+    return Outcome::raised;
+}
+
+Outcome launch(tuned_call& call, const char* name) {
+    const bool watches_flags = name && call.dtype >= TUNED_FLOAT16;
+    // Reading the flags is much cheaper than clearing them.
+    if (watches_flags && std::fetestexcept(reported_flags)) std::feclearexcept(reported_flags);
+    const tuned_status status = work_of(call) < work_worth_releasing_gil
+                                    ? tuned_multiply(&call)
+                                    : multiply_without_gil(call);
+    if (status != TUNED_DONE) return outcome_of(status);
+    const int flags = watches_flags ? std::fetestexcept(reported_flags) : 0;
+    return !flags || report(name, flags) ? Outcome::done : Outcome::raised;
+}
+
+}  // namespace tuned::binding

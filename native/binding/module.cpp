@@ -1,0 +1,118 @@
+#define TUNED_IMPORTS_NUMPY
+#include "binding/numpy_api.h"
+
+#include "binding/callables.h"
+#include "binding/dtypes.h"
+#include "binding/launch.h"
+#include "binding/module.h"
+#include "binding/recording.h"
+
+namespace tuned::binding {
+namespace {
+
+constexpr int numpy_2_3_api_version = 0x14;
+
+constexpr char multiply_doc[] =
+    R"(multiply($module, /, a, b, out=None, *, mode='accurate', plan=None, **numpy_keywords)
+--
+
+The matrix product of two arrays, as numpy.matmul gives it.
+
+Parameters
+----------
+a, b : array_like
+    Vectors, matrices or stacks of matrices. Stacks are broadcast.
+out : ndarray, optional
+    Where to put the result. It may overlap `a` and `b`.
+mode : {'accurate', 'fast', 'reproducible'}
+    'fast' does fewer multiplications in large products, with a weaker error
+    bound. 'reproducible' gives the same bits for any plan, thread count,
+    layout and instruction set.
+plan : tuned.Plan, optional
+    How to compute the product, in place of the plan in this host's profile.
+**numpy_keywords
+    `axes`, `dtype`, `order`, `casting` and the others of numpy.matmul.
+
+Returns
+-------
+ndarray or scalar
+    `out` if it was given, and a scalar for two vectors.
+
+Examples
+--------
+>>> multiply([[1, 2], [3, 4]], [1, 1])
+array([3, 7])
+)";
+
+constexpr char gemm_doc[] =
+    R"(gemm($module, /, a, b, c, alpha=1, beta=0, *, mode='accurate', plan=None)
+--
+
+Set c to alpha * a @ b + beta * c, in place, and return c.
+
+Parameters
+----------
+a, b : array_like
+    As for multiply. They are not read if `alpha` is 0.
+c : ndarray
+    It may overlap `a` and `b`. It is not read if `beta` is 0.
+alpha, beta : number
+    Real for real arrays, and whole for integer arrays.
+mode, plan
+    As for multiply.
+
+Examples
+--------
+>>> import numpy as np
+>>> gemm(np.ones((2, 3)), np.ones(3), np.ones(2), alpha=2, beta=-1)
+array([5., 5.])
+)";
+
+PyMethodDef define(const char* name, FastCall* function, const char* doc) {
+    return {name, function_cast<PyCFunction>(function), METH_FASTCALL | METH_KEYWORDS, doc};
+}
+
+PyMethodDef functions[] = {
+    define("multiply", multiply, multiply_doc),
+    define("gemm", gemm, gemm_doc),
+    define("multiply_with_threads", multiply_with_threads,
+           "multiply, after a first argument that replaces the thread limit."),
+    define("decide", decide,
+           "For multiply's arguments: the engine's problem and decision, or why NumPy gets them."),
+    define("numpy_matmul", numpy_matmul, "NumPy's own matmul, even while calls are intercepted."),
+    {"intercept", intercept, METH_O, "Catch NumPy's products in a mode, or stop for None."},
+    {}};
+
+bool find_numpy() {
+    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0) return false;
+    const Ref core(PyImport_ImportModule("numpy._core.multiarray"));
+    const Ref ufuncs(core ? PyImport_ImportModule("numpy._core.umath") : nullptr);
+    if (!ufuncs || !(numpy.matmul = PyObject_GetAttrString(ufuncs.get(), "matmul")) ||
+        !(numpy.dot = PyObject_GetAttrString(core.get(), "dot")) ||
+        !(numpy.may_share_memory = PyObject_GetAttrString(core.get(), "may_share_memory"))) {
+        return false;
+    }
+    const vectorcallfunc* field = vectorcall_field(numpy.matmul);
+    numpy.call_matmul = field && *field ? *field : PyObject_Vectorcall;
+    numpy.at_least_2_3 = PyArray_RUNTIME_VERSION >= numpy_2_3_api_version;
+    tuned_follow_blas(PyArray_API);
+    return true;
+}
+
+// help() and pickle then name the package that users import.
+bool move_to_package(PyObject* module, const char* name) {
+    const Ref function(PyObject_GetAttrString(module, name));
+    const Ref package(function ? PyUnicode_FromString("tuned") : nullptr);
+    return package && PyObject_SetAttrString(function.get(), "__module__", package.get()) == 0;
+}
+
+bool add_callables(PyObject* module) {
+    return find_numpy() && list_engine_types() && intern_keywords() && find_main_thread() &&
+           PyModule_AddFunctions(module, functions) == 0 && add_recording_functions(module) &&
+           move_to_package(module, "multiply") && move_to_package(module, "gemm");
+}
+
+}  // namespace
+}  // namespace tuned::binding
+
+int tuned_add_callables(PyObject* module) { return tuned::binding::add_callables(module) ? 0 : -1; }

@@ -1,0 +1,232 @@
+#include "binding/product.h"
+
+#include <cstring>
+
+#include "binding/launch.h"
+#include "binding/overlap.h"
+#include "binding/subclasses.h"
+
+namespace tuned::binding {
+namespace {
+
+bool is_sequence(PyObject* object) {
+    return PyList_CheckExact(object) || PyTuple_CheckExact(object);
+}
+
+// dot scales by an operand with one element, and has its own ways with NaN when it does.
+bool has_one_element(PyArrayObject* array) {
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+        if (PyArray_DIM(array, axis) != 1) return false;
+    }
+    return true;
+}
+
+// NumPy has no alpha and beta, so gemm runs this where a plan names NumPy.
+tuned_plan packed_plan() {
+    tuned_plan plan;
+    static_assert(TUNED_LEFT_OUT == -1);
+    std::memset(&plan, 0xff, sizeof plan);
+    plan.algorithm = TUNED_ALGORITHM_PACKED;
+    return plan;
+}
+
+const char* name_in_errors(Entry entry) {
+    if (entry == Entry::dot) return numpy.at_least_2_3 ? "dot" : nullptr;
+    return entry == Entry::gemm ? "gemm" : "matmul";
+}
+
+}  // namespace
+
+bool Product::refuse(Reason reason) {
+    reason_ = reason;
+    return false;
+}
+
+bool Product::admit_other_operands() {
+    const bool takes_subclasses =
+        request_.mode == TUNED_MODE_REPRODUCIBLE && request_.entry != Entry::gemm;
+    for (PyObject* operand : {request_.a, request_.b, request_.out}) {
+        if (!operand || PyArray_CheckExact(operand)) continue;
+        const bool is_out = operand == request_.out;
+        if (is_sequence(operand) && !is_out) continue;
+        if (!takes_subclasses || (is_out && !PyArray_Check(operand)) ||
+            overrides(request_.entry, operand)) {
+            return refuse(is_out ? Reason::out : Reason::not_array);
+        }
+        needs_wrap_ = true;
+    }
+    const auto convert = [](PyObject* operand, Ref& array) {
+        array = Ref(PyArray_FROM_OF(operand, NPY_ARRAY_ENSUREARRAY));
+        return static_cast<bool>(array);
+    };
+    return convert(request_.a, a_) && convert(request_.b, b_) &&
+           (!request_.out || convert(request_.out, out_));
+}
+
+bool Product::admit_operands() {
+    if (!PyArray_CheckExact(request_.a) || !PyArray_CheckExact(request_.b) ||
+        (request_.out && !PyArray_CheckExact(request_.out))) {
+        return admit_other_operands();
+    }
+    a_ = Ref::to(request_.a);
+    b_ = Ref::to(request_.b);
+    out_ = Ref::to(request_.out);
+    return true;
+}
+
+bool Product::admit_out() {
+    if (request_.entry == Entry::dot && !PyArray_ISCARRAY(out_.array())) return refuse(Reason::out);
+    const char* name = request_.entry == Entry::gemm ? "c" : "output array";
+    return PyArray_FailUnlessWriteable(out_.array(), name) == 0;
+}
+
+bool Product::read_coefficients() {
+    if (request_.alpha) {
+        if (!alpha_.read("alpha", request_.alpha, descr_.descr())) return false;
+        call_.alpha = alpha_.data();
+    }
+    if (request_.beta) {
+        if (!beta_.read("beta", request_.beta, descr_.descr())) return false;
+        call_.beta = beta_.data();
+    }
+    return true;
+}
+
+// Everything but the result's place. After it, only the plan can send the call to NumPy.
+bool Product::prepare() {
+    if (!request_.understood) return refuse(Reason::keyword);
+    if (!admit_operands()) return false;
+    PyArrayObject *a = a_.array(), *b = b_.array(), *out = out_.array();
+    if (PyArray_NDIM(a) == 0 || PyArray_NDIM(b) == 0) return refuse(Reason::scalar);
+    if (request_.entry == Entry::dot && request_.mode != TUNED_MODE_REPRODUCIBLE &&
+        (has_one_element(a) || has_one_element(b))) {
+        return refuse(Reason::scalar);
+    }
+    if (!(descr_ = resolve_dtype(request_, a, b, out))) return refuse(Reason::dtype);
+    if (!geometry_.match(request_, a, b, out)) return refuse(Reason::shapes);
+    if (request_.order && !PyArray_OrderConverter(request_.order, &order_)) {
+        PyErr_Clear();
+        return refuse(Reason::keyword);
+    }
+    if (order_ == NPY_ANYORDER) {
+        order_ = PyArray_IS_F_CONTIGUOUS(a) && PyArray_IS_F_CONTIGUOUS(b) ? NPY_FORTRANORDER
+                                                                          : NPY_CORDER;
+    }
+    if (out && !admit_out()) return false;
+
+    call_.dtype = engine_types[descr_.descr()->type_num].dtype;
+    call_.mode = request_.mode;
+    call_.threads = request_.threads;
+    call_.plan = request_.plan;
+    call_.alpha = call_.beta = call_.context = nullptr;
+    call_.interrupted = nullptr;
+    return read_coefficients();
+}
+
+// False, and no strides, if the result is simply C-contiguous.
+bool Product::choose_strides(npy_intp* strides) {
+    if (request_.entry == Entry::dot || (geometry_.is_plain() && order_ != NPY_FORTRANORDER)) {
+        return false;
+    }
+    geometry_.lay_out_result(order_, a_.array(), b_.array(), PyDataType_ELSIZE(descr_.descr()),
+                             strides);
+    return true;
+}
+
+bool Product::place_result() {
+    PyArray_Descr* descr = descr_.descr();
+    if (!out_) {
+        npy_intp strides[NPY_MAXDIMS];
+        c_ = Ref(PyArray_NewFromDescr(
+            &PyArray_Type, new_reference(descr), geometry_.result_ndim(), geometry_.result_shape(),
+            choose_strides(strides) ? strides : nullptr, nullptr, 0, nullptr));
+        if (!c_) return false;
+    }
+    if (!(is_ready(a_.array(), descr) && is_ready(b_.array(), descr)) &&
+        !convert_operands(a_, b_, descr)) {
+        return false;
+    }
+    if (!out_) return true;
+
+    PyArrayObject* out = out_.array();
+    if (is_ready(out, descr) && !may_overlap(out, a_.array(), b_.array())) {
+        c_ = Ref::to(out);
+        return true;
+    }
+    c_ = Ref(PyArray_NewLikeArray(out, NPY_KEEPORDER, new_reference(descr), false));
+    return c_ && (!call_.beta || PyArray_CopyInto(c_.array(), out) == 0);
+}
+
+bool Product::run() {
+    geometry_.point(call_, a_.array(), b_.array(), PyArray_BYTES(c_.array()),
+                    PyArray_STRIDES(c_.array()));
+    const char* name = name_in_errors(request_.entry);
+    Outcome outcome = launch(call_, name);
+    if (outcome == Outcome::use_numpy && request_.entry == Entry::gemm) {
+        static const tuned_plan packed = packed_plan();
+        call_.plan = &packed;
+        outcome = launch(call_, name);
+    }
+    return outcome == Outcome::use_numpy ? refuse(Reason::plan) : outcome == Outcome::done;
+}
+
+PyObject* Product::deliver() {
+    if (out_ && c_.get() != out_.get() && PyArray_CopyInto(out_.array(), c_.array()) < 0) {
+        return nullptr;
+    }
+    Ref& result = out_ ? out_ : c_;
+    if (needs_wrap_) return wrap_result(request_, std::move(result));
+    const bool keeps_array = PyArray_NDIM(result.array()) > 0 || request_.keeps_array ||
+                             (request_.out && request_.entry != Entry::dot);
+    return keeps_array ? result.release() : PyArray_Return(as_array(result.release()));
+}
+
+PyObject* Product::compute() { return prepare() && place_result() && run() ? deliver() : nullptr; }
+
+PyObject* Product::decide() {
+    if (!prepare()) return nullptr;
+    if (out_) {
+        if (!place_result()) return nullptr;
+        geometry_.point(call_, a_.array(), b_.array(), PyArray_BYTES(c_.array()),
+                        PyArray_STRIDES(c_.array()));
+    } else {
+        npy_intp strides[NPY_MAXDIMS];
+        geometry_.lay_out_result(order_, a_.array(), b_.array(), PyDataType_ELSIZE(descr_.descr()),
+                                 strides);
+        if (!convert_operands(a_, b_, descr_.descr())) return nullptr;
+        geometry_.point(call_, a_.array(), b_.array(), nullptr, strides);
+    }
+    call_.threads = tuned_thread_limit();
+    const tuned_problem problem = tuned_problem_of(&call_);
+    tuned_decision decision;
+    if (outcome_of(tuned_decide(&call_, nullptr, &decision)) == Outcome::raised) return nullptr;
+    return Py_BuildValue("y#y#", &problem, Py_ssize_t{sizeof problem}, &decision,
+                         Py_ssize_t{sizeof decision});
+}
+
+Description Product::describe() {
+    Description description{};
+    description.entry = request_.entry;
+    description.reason = reason_;
+    if (reason_ == Reason::none || reason_ == Reason::plan) {
+        const tuned_problem problem = tuned_problem_of(&call_);
+        description.sizes = {problem.batch, problem.m, problem.n, problem.k};
+        description.type_number = static_cast<int16_t>(descr_.descr()->type_num);
+        description.layouts = {static_cast<int8_t>(problem.layout_a),
+                               static_cast<int8_t>(problem.layout_b)};
+        return description;
+    }
+    if (!request_.understood || !PyArray_Check(request_.a) || !PyArray_Check(request_.b)) {
+        return description;
+    }
+    PyArrayObject *a = as_array(request_.a), *b = as_array(request_.b);
+    const int type_number = PyArray_TYPE(engine_computes(PyArray_DESCR(a)) ? b : a);
+    if (type_number < NPY_NTYPES_LEGACY)
+        description.type_number = static_cast<int16_t>(type_number);
+    if (PyArray_NDIM(a) && PyArray_NDIM(b) && geometry_.match(request_, a, b, nullptr)) {
+        description.sizes = {geometry_.batch(), geometry_.m, geometry_.n, geometry_.k};
+    }
+    return description;
+}
+
+}  // namespace tuned::binding

@@ -1,0 +1,64 @@
+// One call's way from Python objects to the engine and back.
+#pragma once
+#include "binding/dtypes.h"
+#include "binding/geometry.h"
+#include "binding/recording.h"
+#include "binding/request.h"
+
+namespace tuned::binding {
+
+// Its methods return null either with an exception set or with a reason to leave the call to NumPy.
+class Product {
+   public:
+    explicit Product(const Request& request) : request_(request) {}
+
+    PyObject* compute();
+
+    // The engine's problem and decision, as a pair of bytes. Makes no result.
+    PyObject* decide();
+
+    Reason reason() const { return reason_; }
+
+    // Frees the memory that NumPy is about to need.
+    void drop_arrays() { a_ = {}, b_ = {}, out_ = {}, c_ = {}; }
+
+    Description describe();
+
+   private:
+    bool refuse(Reason reason);
+    bool admit_operands();
+    bool admit_other_operands();
+    bool admit_out();
+    bool prepare();
+    bool read_coefficients();
+    bool choose_strides(npy_intp* strides);
+    bool place_result();
+    bool run();
+    PyObject* deliver();
+
+    const Request& request_;
+    Reason reason_ = Reason::none;
+    bool needs_wrap_ = false;
+    NPY_ORDER order_ = NPY_KEEPORDER;
+    Ref a_, b_, out_, descr_;
+    Ref c_;  // what the engine writes: `out_`, a stand-in for it, or a new result
+    Coefficient alpha_, beta_;
+    tuned_call call_;
+    Geometry geometry_;
+};
+
+// Computes the product in the engine, or else by calling `numpy_way(reason)`.
+template <class NumPyWay>
+PyObject* serve(const Request& request, NumPyWay numpy_way) {
+    const int64_t start = is_recording() ? nanoseconds_now() : 0;
+    Product product(request);
+    PyObject* result = product.compute();
+    if (product.reason() != Reason::none) {
+        product.drop_arrays();
+        result = numpy_way(product.reason());
+    }
+    if (start && result) record(product.describe(), start);
+    return result;
+}
+
+}  // namespace tuned::binding

@@ -1,0 +1,74 @@
+// What a caller asked for, and the reasons for leaving that to NumPy.
+#pragma once
+#include "binding/numpy_api.h"
+
+#include <cstdint>
+#include <optional>
+
+#include "tuned.h"
+
+namespace tuned::binding {
+
+enum class Entry : uint8_t { matmul, dot, gemm };
+
+// A faulty call goes to NumPy as well, so that it raises exactly what NumPy raises.
+enum class Reason : uint8_t { none, not_array, dtype, scalar, shapes, keyword, out, plan };
+
+const char* describe(Reason reason);
+
+// The arguments of a vectorcall.
+struct Arguments {
+    PyObject* const* values;
+    Py_ssize_t positional;
+    PyObject* names;  // of the values after the positional ones, or null
+
+    Py_ssize_t keywords() const { return names ? PyTuple_GET_SIZE(names) : 0; }
+};
+
+enum class Keyword {
+    mode,
+    plan,
+    out,
+    alpha,
+    beta,
+    axes,
+    a,
+    b,
+    c,
+    dtype,
+    signature,
+    casting,
+    order,
+    subok,
+    unknown
+};
+
+bool intern_keywords();
+Keyword keyword_named(PyObject* name);
+
+// Its references are borrowed from the caller. Those that were left out are null.
+struct Request {
+    Entry entry;
+    tuned_mode mode = TUNED_MODE_ACCURATE;
+    int32_t threads = 0;
+    bool understood = true;    // false if an argument is one that only NumPy can judge
+    bool keeps_array = false;  // out=...: a result without dimensions stays an array
+    PyObject *a = nullptr, *b = nullptr, *out = nullptr;
+    PyObject *axes = nullptr, *dtype = nullptr, *signature = nullptr, *casting = nullptr;
+    PyObject *order = nullptr, *subok = nullptr;
+    PyObject *alpha = nullptr, *beta = nullptr;
+    const tuned_plan* plan = nullptr;
+};
+
+// A call of numpy.matmul, of numpy.dot, or of the method `self.dot`.
+Request read_matmul(const Arguments& arguments, tuned_mode mode);
+Request read_dot(PyObject* self, const Arguments& arguments, tuned_mode mode);
+
+// These fill in `request`, which may then point to `plan`, or raise and return false.
+bool read_multiply(const Arguments& arguments, Request& request, tuned_plan& plan);
+bool read_gemm(const Arguments& arguments, Request& request, tuned_plan& plan);
+
+// Raises if it is not the name of a mode.
+std::optional<tuned_mode> read_mode(PyObject* name);
+
+}  // namespace tuned::binding
