@@ -1,0 +1,60 @@
+"""What each Python process under `tune run` or `tune record` does once it has imported NumPy."""
+
+import fcntl
+import mmap
+import os
+import sys
+from typing import Any
+
+import _tuned_engine as engine
+from tuned.interception import hold
+
+MODE_VARIABLE = "TUNED_RUN_MODE"
+RECORD_VARIABLE = "TUNED_RECORD_DIR"
+
+
+def start() -> None:
+    """Catch this process's products, and count them if that was asked for."""
+    mode: Any = os.environ.get(MODE_VARIABLE, "accurate")
+    hold(mode)
+    if folder := os.environ.get(RECORD_VARIABLE):
+        recorder = _Recorder(folder)
+        recorder.start()
+        os.register_at_fork(after_in_child=recorder.start)
+
+
+class _Recorder:
+    """Counts in a mapped file, which is whole even if the process is killed or skips `atexit`."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._table: mmap.mmap | None = None
+
+    def start(self) -> None:
+        if self._table:  # the parent's
+            engine.stop_recording(self._table)
+            self._table.close()
+            self._table = None
+        try:
+            self._table = self._claim_table()
+        except FileNotFoundError:
+            return  # this process has outlived `tune record`
+        except OSError as error:
+            print(f"tune: process {os.getpid()} is not recorded: {error}", file=sys.stderr)
+            return
+        engine.start_recording(self._table)
+
+    def _claim_table(self) -> mmap.mmap:
+        """Add to the first table that no live process has, so that short lives cost no space."""
+        number = 0
+        while True:
+            number += 1
+            with open(f"{self._folder}/{number}", "a+b") as file:  # noqa: PTH123
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                # A sparse file would kill the process at the first page that a full disk refuses.
+                file.write(bytes(engine.RECORDING_BYTES - file.seek(0, os.SEEK_END)))
+                file.flush()
+                return mmap.mmap(file.fileno(), engine.RECORDING_BYTES)  # which keeps the lock

@@ -1,0 +1,145 @@
+"""`tune run` and `tune record`: start a command whose Python processes multiply with `tuned`."""
+
+import errno
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from types import FrameType
+from typing import NoReturn
+
+from _tuned_engine import RECORDING_BYTES
+from tuned.checks import one_of
+from tuned.launched import MODE_VARIABLE, RECORD_VARIABLE
+from tuned.problem import MODES
+from tuned.recording import Recording
+from tuner.errors import UsageError
+from tuner.workload import MOST_ROWS, write_workload
+
+_STARTUP_FOLDER = Path(__file__).resolve().parent / "startup"
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
+_PASSED_ON = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+def run(command: Sequence[str], *, mode: str = "accurate") -> NoReturn:
+    """Become `command`, which so gets this process's streams, signals and exit status."""
+    environment = _environment_for(command, mode)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
+        signal.signal(number, signal.SIG_DFL)
+    os.execvpe(command[0], list(command), environment)
+
+
+def record(command: Sequence[str], output: Path, *, mode: str = "accurate") -> int:
+    """Run `command`, and write the problems that it multiplied to a workload file.
+
+    Returns its exit status, or minus the signal that ended it. The file is written either way,
+    but an earlier one is not replaced by a list of no products.
+    """
+    environment = _environment_for(command, mode)
+    _require_writable(output)
+    with tempfile.TemporaryDirectory(prefix="tune-record-", ignore_cleanup_errors=True) as folder:
+        status = _run_to_end(command, environment | {RECORD_VARIABLE: folder})
+        tables = [path.read_bytes() for path in Path(folder).iterdir()]
+    rows = Recording(table for table in tables if len(table) == RECORDING_BYTES).workload()
+    if rows or not output.exists():
+        write_workload(output, rows[:MOST_ROWS])
+    if not rows:
+        warnings.warn(f"the program made no products for {output} to list", stacklevel=1)
+    return status
+
+
+def exit_like(status: int) -> NoReturn:
+    """End this process as a child with that status ended: by the same signal, if it was one."""
+    if status < 0:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def _environment_for(command: Sequence[str], mode: str) -> dict[str, str]:
+    if not command:
+        raise UsageError("give a command after --, such as: python app.py")
+    if not shutil.which(command[0]):
+        cause = "it is not an executable file" if Path(command[0]).exists() else "it was not found"
+        raise UsageError(f"cannot run {command[0]!r}: {cause}")
+    if option := _isolating_option(command):
+        raise UsageError(
+            f"Python's {option} keeps tuned out: drop it, or call tuned.enable() in the program"
+        )
+    paths = filter(None, [str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH")])
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join(paths),
+        MODE_VARIABLE: one_of("mode", mode, MODES),
+    }
+
+
+def _isolating_option(command: Sequence[str]) -> str | None:
+    """The interpreter's option, if any, that makes it skip PYTHONPATH or `sitecustomize`."""
+    if not re.fullmatch(r"python[\d.]*t?", Path(command[0]).name):
+        return None
+    words = iter(command[1:])
+    for word in words:
+        if isolating := re.match(r"-[^-cmWX]*?([EIS])", word):
+            return f"-{isolating[1]}"
+        if not re.match(r"-.", word) or re.match(r"-[^-WX]*[cm]", word):
+            break  # the rest belongs to the program
+        if re.fullmatch(r"-[^-WX]*[WX]", word):
+            next(words, None)
+    return None
+
+
+def _require_writable(output: Path) -> None:
+    """Fail before the program runs, not after."""
+    try:
+        if output.is_dir():
+            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if output.is_file() or not output.exists():
+            tempfile.TemporaryFile(dir=output.resolve().parent).close()
+    except OSError as error:
+        raise UsageError(f"cannot write {output}: {error.strerror}") from error
+
+
+def _run_to_end(command: Sequence[str], environment: dict[str, str]) -> int:
+    child: subprocess.Popen[bytes] | None = None
+    early_signals = []
+
+    def pass_on(number: int, _frame: FrameType | None) -> None:
+        if child is None:
+            early_signals.append(number)
+        elif number not in _KEYBOARD_SIGNALS or not _terminal_signals_us():
+            child.send_signal(number)
+
+    # A signal that is ignored, as under nohup, must stay so for the child.
+    handlers = {
+        number: signal.signal(number, pass_on)
+        for number in _PASSED_ON
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        child = subprocess.Popen(command, env=environment, close_fds=False)
+        for number in early_signals:
+            child.send_signal(number)
+        return child.wait()
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _terminal_signals_us() -> bool:
+    """If so, Ctrl-C has reached the child too, and must not reach it twice."""
+    try:
+        with Path("/dev/tty").open("rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
