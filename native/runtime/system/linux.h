@@ -1,6 +1,10 @@
 // Readers of what Linux publishes in /sys and /proc. `root` comes before every path: it is empty
 // for this machine, and a folder for a made-up one.
 #pragma once
+#include <sched.h>
+
+#include <atomic>
+
 #include "runtime/system/system.h"
 
 namespace tuned::system {
@@ -10,8 +14,24 @@ CacheSizes read_cache_sizes(const std::string& root);
 // The kinds of Arm core in the machine, by their main ID registers.
 std::string read_core_kinds(const std::string& root);
 
-// The lowest-numbered CPU on the same physical core.
-int read_first_sibling(const std::string& root, int cpu);
+constexpr int most_cpus = 8192;  // the largest that Linux can be configured for
+
+using CpuMask = cpu_set_t[most_cpus / CPU_SETSIZE];
+
+// Which CPUs share a physical core. Each is read when first needed, and without a lock, which a
+// fork could leave held.
+class CoreMap {
+   public:
+    constexpr explicit CoreMap(const char* root) : root_(root) {}
+
+    int32_t count_cores(const CpuMask& cpus);
+
+   private:
+    int core_of(int cpu);
+
+    const char* root_;
+    std::atomic<int16_t> first_sibling_plus_one_[most_cpus] = {};  // zero until read
+};
 
 // The tightest CPU quota of this process's control group and its ancestors, as quota_cores().
 int32_t read_quota_cores(const std::string& root);

@@ -1,5 +1,6 @@
 // The CPUs' caches and cores, from /sys/devices/system/cpu.
 #include <algorithm>
+#include <bitset>
 #include <cstdlib>
 #include <set>
 
@@ -57,9 +58,29 @@ std::string read_core_kinds(const std::string& root) {
     return text;
 }
 
-int read_first_sibling(const std::string& root, int cpu) {
-    const std::string list = read_text(cpu_folder(root, cpu) + "/topology/thread_siblings_list");
-    return static_cast<int>(parse_integer(list.substr(0, list.find_first_of(",-"))).value_or(cpu));
+int32_t CoreMap::count_cores(const CpuMask& cpus) {
+    std::bitset<most_cpus> seen;
+    int32_t cores = 0;
+    for (int cpu = 0, left = CPU_COUNT_S(sizeof cpus, cpus); left > 0; ++cpu) {
+        if (!CPU_ISSET_S(cpu, sizeof cpus, cpus)) continue;
+        --left;
+        const int core = core_of(cpu);
+        cores += !seen[core];
+        seen[core] = true;
+    }
+    return cores;
+}
+
+// A core is known by its lowest-numbered CPU, which starts lists such as "0,64" and "2-3".
+int CoreMap::core_of(int cpu) {
+    std::atomic<int16_t>& known = first_sibling_plus_one_[cpu];
+    if (known == 0) {
+        const std::string list =
+            read_text(cpu_folder(root_, cpu) + "/topology/thread_siblings_list");
+        const int64_t first = parse_integer(list.substr(0, list.find_first_of(",-"))).value_or(cpu);
+        known = static_cast<int16_t>(std::min<int64_t>(first, cpu) + 1);
+    }
+    return known - 1;
 }
 
 }  // namespace tuned::system
