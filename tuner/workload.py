@@ -80,6 +80,13 @@ def write_workload(path: StrPath, rows: Iterable[Any]) -> None:
     write_atomically(path, text.getvalue())
 
 
+def dtype_name(spelling: object) -> str:
+    """The usual name for a dtype as users give it: "float64" for "Double" or `np.float64`."""
+    text = str(getattr(spelling, "__name__", spelling)).strip().lower()
+    name = text.removeprefix("numpy.").removeprefix("np.")
+    return _DTYPE_ALIASES.get(name, name)
+
+
 def _read_file(path: Path) -> Iterator[tuple[str, Row]]:
     sheet = read_sheet(path, REQUIRED_COLUMNS)
     _check_columns(path, sheet)
@@ -136,14 +143,13 @@ def _is_blank(value: object) -> bool:
 
 
 def _parse_cell(column: str, value: object, comma_groups: bool) -> object:
-    text = str(getattr(value, "__name__", value)).strip()
+    text = str(value).strip()
     if column in _NUMBER_COLUMNS:
         if isinstance(value, float) and not value.is_integer():
             return value  # refused later; as text, 2.125 would read as a grouped 2125
         return parse_whole_number(column, text, comma_groups=comma_groups)
     if column == "dtype":
-        name = text.lower().removeprefix("numpy.").removeprefix("np.")
-        return _DTYPE_ALIASES.get(name, name)
+        return dtype_name(value)
     if column == "name":
         return text
     return text.upper() if column.startswith("layout") else text.lower()

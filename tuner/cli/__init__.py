@@ -1,0 +1,41 @@
+"""The `tune` command."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from tuner.cli.commands import tune
+from tuner.errors import UsageError
+from tuner.text import printable
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command, and exit with its status."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: _say("Warning", message)
+        sys.exit(_run(arguments))
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    try:
+        return tune.main(arguments, standalone_mode=False) or 0
+    except click.Abort:
+        return 130
+    except click.UsageError as error:
+        hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        _say("Error", error.format_message() + hint)
+        return error.exit_code
+    except UsageError as error:
+        _say("Error", error)
+    except OSError as error:
+        _say("Error", f"{error.filename}: {error.strerror}" if error.filename else error)
+    except MemoryError:
+        _say("Error", "out of memory")
+    return 1
+
+
+def _say(label: str, message: object) -> None:
+    click.echo(f"{label}: {printable(str(message))}", err=True)

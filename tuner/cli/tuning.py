@@ -1,0 +1,44 @@
+"""`tune` itself: the search's progress, and its closing table."""
+
+from typing import Any
+
+import tuner
+from tuner.cli.profiles import print_entries, warn_if_overridden
+from tuner.cli.terminal import progress_bar, say
+from tuner.reference import describe_numpy
+from tuner.reports.wording import counted, duration
+
+
+def tune_and_summarise(**settings: Any) -> int:
+    """Run `tuner.tune`, print what it kept, and return the exit status."""
+    with progress_bar() as show_progress:
+
+        def on_trial(progress: tuner.Progress) -> None:
+            left = duration(max(progress.budget - progress.elapsed, 1))
+            status = f"{left} left, {counted(progress.trials, 'trial')}: {progress.label}"
+            show_progress(progress.elapsed / progress.budget, status)
+
+        result = tuner.tune(**settings, progress=on_trial, return_on_signal=True)
+    _summarise(result)
+    return 128 + result.stopped_by if result.stopped_by else 0
+
+
+def _summarise(result: tuner.TuningResult) -> None:
+    entries = {outcome.entry.target: outcome.entry for outcome in result.outcomes}
+    improved = {outcome.entry.target for outcome in result.outcomes if outcome.replaced}
+    if entries:
+        print_entries(entries.values())
+        say()
+        say(f"Speeds are fresh measurements, beside {describe_numpy()}.")
+    ending = ", then interrupted" if result.stopped_by else ""
+    say(
+        f"{counted(result.trials, 'trial')} in {duration(result.seconds)}{ending}: "
+        f"{counted(len(entries), 'plan')} confirmed, {len(improved)} of them faster than before."
+    )
+    if result.skipped:
+        unreached = counted(len(result.skipped), "search", "searches")
+        say(f"The time did not cover {unreached}; run it again to go on.")
+    if entries:
+        say(f"Profile: {result.profile}")
+        say("`tune report` says what was gained, and whether a longer search would pay.")
+        warn_if_overridden()

@@ -1,0 +1,1 @@
+"""Turns the profile and the trials into answers, tables and plots."""

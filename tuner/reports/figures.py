@@ -1,0 +1,189 @@
+"""The plots of the HTML report."""
+
+import html
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from tuned.parameters import Parameter
+from tuned.problem import count_threads
+from tuned.profile import Entry
+from tuner.reports import analysis
+from tuner.reports.wording import label
+from tuner.text import printable
+
+_BLUE, _ORANGE, _GREY, _RED = "#0b63b6", "#d97706", "#7b8794", "#c0392b"
+_MOST_POINTS = 1500
+_MOST_CURVES = 100
+_MOST_ENTRIES = 150
+_LONGEST_LABEL = 44
+_MEDIAN_BANDS = 8
+_OVER_DEFAULT = "speed over the default"
+
+
+def speed_by_class(entries: list[Entry]) -> go.Figure:
+    """Each winner beside the default and the classic plan, over NumPy."""
+    entries = entries[:_MOST_ENTRIES]
+    labels = [_plain(label(entry), _LONGEST_LABEL) for entry in entries]
+    rows = list(range(len(entries)))
+    series = [
+        ("classic", [entry.classic_speedup for entry in entries], _ORANGE, "diamond", 9),
+        ("default", [entry.default_speedup for entry in entries], _GREY, "circle-open", 13),
+        ("winner", [entry.speedup for entry in entries], _BLUE, "circle", 9),
+    ]
+    plot = _new_figure(height=120 + 22 * len(entries), showlegend=True)
+    for name, speeds, colour, symbol, size in series:
+        marker = {"color": colour, "symbol": symbol, "size": size}
+        hover = {"text": labels, "hovertemplate": "%{text}: %{x:.2f}×"}
+        plot.add_scatter(x=speeds, y=rows, name=name, mode="markers", marker=marker, **hover)
+    _mark(plot, "NumPy", _GREY, x=1)
+    plot.update_xaxes(
+        title="speed over NumPy", **_log_axis([1, *(x for s in series for x in s[1])], "×")
+    )
+    return plot.update_yaxes(tickvals=rows, ticktext=labels, range=[len(rows), -1], zeroline=False)
+
+
+def best_over_time(trials: pd.DataFrame) -> go.Figure:
+    """Each search's best speed so far, and their mean."""
+    best = analysis.best_so_far(trials)
+    plot = _new_figure(height=380, showlegend=True)
+    for index, (search, curve) in enumerate(best.iloc[:, :_MOST_CURVES].items()):
+        problem, threads = search  # type: ignore[misc]
+        plot.add_scatter(
+            x=best.index,
+            y=curve,
+            name="one search",
+            legendgroup="searches",
+            showlegend=index == 0,
+            line={"color": "#c5ccd3", "width": 1, "shape": "hv"},
+            meta=[_plain(f"{problem}, {count_threads(threads)}")],
+            hovertemplate="%{meta[0]}: %{y:.2f}×<extra></extra>",
+        )
+    mean = np.exp(best.apply(np.log).mean(axis=1))
+    line = {"color": _BLUE, "width": 3, "shape": "hv"}
+    plot.add_scatter(x=best.index, y=mean, name="geometric mean", line=line)
+    plot.update_xaxes(title="seconds of trials, over all runs")
+    return plot.update_yaxes(title=_OVER_DEFAULT, **_log_axis(best.to_numpy().ravel(), "×"))
+
+
+def importance(shares: "pd.Series[float]") -> go.Figure:
+    """Each parameter's share in the differences between trials."""
+    plot = _bars(shares, _BLUE, "%{x:.1%}")
+    return plot.update_xaxes(title="share of the differences in speed", tickformat=".0%")
+
+
+def speed_against(parameter: Parameter, trials: pd.DataFrame) -> go.Figure:
+    """The trials that set a numeric parameter, their median, and the classic value."""
+    values = trials[parameter.name].astype(float)
+    plot = _new_figure(height=280)
+    shown = _thinned(trials)
+    plot.add_scatter(
+        x=values[shown.index],
+        y=shown["gain"],
+        mode="markers",
+        marker={"color": _BLUE, "size": 5, "opacity": 0.35},
+        text=_hover_texts(shown),
+        hovertemplate="%{text}<br>%{x}: %{y:.2f}×<extra></extra>",
+    )
+    bands = np.ceil(values.rank(pct=True) * _MEDIAN_BANDS)
+    medians = {"x": values.groupby(bands).median(), "y": trials["gain"].groupby(bands).median()}
+    plot.add_scatter(**medians, name="median", mode="lines", line={"color": "#102a43"})
+    if parameter.classic is not None:
+        _mark(plot, f"classic: {parameter.classic}", _ORANGE, x=parameter.classic)
+    plot.update_xaxes(**_parameter_axis(parameter, values))
+    return plot.update_yaxes(title=_OVER_DEFAULT, **_log_axis(shown["gain"], "×"))
+
+
+def speed_against_both(across: Parameter, up: Parameter, trials: pd.DataFrame) -> go.Figure:
+    """The trials that set two parameters, coloured by speed, and the classic pair."""
+    shown = _thinned(trials).sort_values("gain")
+    x, y = shown[across.name].astype(float), shown[up.name].astype(float)
+    colours = {"color": shown["gain"], "colorscale": "Viridis", "colorbar": {"ticksuffix": "×"}}
+    plot = _new_figure(height=280)
+    plot.add_scatter(
+        x=x,
+        y=y,
+        mode="markers",
+        marker={**colours, "size": 7},
+        text=_hover_texts(shown),
+        hovertemplate="%{text}<br>%{x}, %{y}: %{marker.color:.2f}×<extra></extra>",
+    )
+    _mark(plot, f"classic: {across.classic}, {up.classic}", _ORANGE, x=across.classic)
+    plot.add_hline(up.classic, line={"color": _ORANGE, "dash": "dash", "width": 1.5}, opacity=1)
+    return plot.update_layout(xaxis=_parameter_axis(across, x), yaxis=_parameter_axis(up, y))
+
+
+def failures_by_cause(failed: pd.DataFrame) -> go.Figure:
+    """How many trials failed, and how."""
+    counts = failed["failure"].astype(str).value_counts()
+    return _bars(counts, _RED, "%{x}").update_xaxes(title="trials", showticklabels=False)
+
+
+def _new_figure(*, height: int, showlegend: bool = False) -> go.Figure:
+    axis = {"gridcolor": "#e9edf1", "automargin": True, "title": {"standoff": 8}, "zeroline": False}
+    return go.Figure(
+        layout={
+            "template": "none",
+            "height": height,
+            "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
+            "font": {"family": "system-ui, sans-serif", "color": "#243b53"},
+            "showlegend": showlegend,
+            "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0},
+            "xaxis": axis,
+            "yaxis": axis,
+        }
+    )
+
+
+def _bars(values: pd.Series, colour: str, template: str) -> go.Figure:
+    plot = _new_figure(height=100 + 22 * len(values))
+    names = [_plain(str(name)) for name in values.index]
+    text = {"texttemplate": template, "textposition": "outside", "cliponaxis": False}
+    plot.add_bar(x=values, y=names, orientation="h", marker_color=colour, hoverinfo="skip", **text)
+    return plot.update_yaxes(autorange="reversed", ticklabelstandoff=6).update_layout(margin_r=50)
+
+
+def _mark(plot: go.Figure, text: str, colour: str, *, x: Any) -> None:
+    """A labelled vertical line. As a shape's own label, the text follows a logarithmic axis."""
+    caption = {"text": text, "textposition": "end", "textangle": 0, "font": {"color": colour}}
+    line = {"color": colour, "dash": "dash", "width": 1.5}
+    plot.add_vline(
+        x, line=line, opacity=1, label=caption | {"yanchor": "bottom", "xanchor": "center"}
+    )
+
+
+def _parameter_axis(parameter: Parameter, values: "pd.Series[float]") -> dict[str, Any]:
+    if not parameter.logarithmic or values.min() <= 0:
+        return {"title": parameter.name}
+    return {"title": parameter.name, **_log_axis([*values, parameter.classic])}
+
+
+def _log_axis(values: Any, unit: str = "") -> dict[str, Any]:
+    """A logarithmic axis with plain numbers for ticks, which Plotly's own are not."""
+    known = [value for value in values if value]
+    low, high = math.log10(min(known, default=1)), math.log10(max(known, default=1))
+    margin = 0.02 + (high - low) * 0.05
+    axis = {"type": "log", "range": [low - margin, high + margin], "ticksuffix": unit}
+    if high - low < 0.8:
+        return axis
+    decades = range(math.floor(low), math.ceil(high) + 1)
+    ticks = [step * 10.0**decade for decade in decades for step in (1, 2, 5)]
+    return axis | {"tickvals": ticks, "ticktext": [f"{tick:g}{unit}" for tick in ticks]}
+
+
+def _thinned(trials: pd.DataFrame) -> pd.DataFrame:
+    return trials.sample(min(len(trials), _MOST_POINTS), random_state=0)
+
+
+def _hover_texts(trials: pd.DataFrame) -> list[str]:
+    columns = (trials[name] for name in ("problem", "threads", "algorithm"))
+    return [_plain(f"{p}, {count_threads(t)}, {a}") for p, t, a in zip(*columns, strict=True)]
+
+
+def _plain(text: str, longest: int = 200) -> str:
+    """Plotly reads tags, links among them, in any text."""
+    text = printable(text)
+    return html.escape(text if len(text) <= longest else text[: longest - 1] + "…", quote=False)

@@ -1,0 +1,33 @@
+"""How figures and entries are written, the same in every report."""
+
+import math
+
+from tuned.profile import Entry
+
+MISSING = "-"
+
+
+def figure(value: float | None, unit: str = "") -> str:
+    """About three significant digits: 0.98, 12.3, 1234."""
+    if value is None or math.isnan(value):
+        return MISSING
+    decimals = 2 if value < 9.995 else 1 if value < 99.95 else 0
+    return f"{value:.{decimals}f}{unit}"
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
+    for unit, size in ("min", 60), ("s", 1), ("ms", 1e-3), ("us", 1e-6):
+        if seconds >= size:
+            return figure(seconds / size, f" {unit}")
+    return figure(seconds * 1e9, " ns")
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """For example "1 plan" or "1,200 trials"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def label(entry: Entry) -> str:
+    """The name that the user gave an entry's problem, or else its description."""
+    return entry.name or entry.target.describe()
