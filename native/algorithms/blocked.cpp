@@ -1,0 +1,166 @@
+// The three cache-blocking loops of `packed` and `direct`, which differ in what they pack and in
+// how they prefetch. A tile's rows of A stay in L1 while a block of B passes by from L2.
+#include "algorithms/lookahead.h"
+#include "algorithms/method.h"
+#include "runtime/host.h"
+#include "runtime/pool.h"
+#include "runtime/scratch.h"
+
+namespace tuned {
+namespace {
+
+// One operand, as lines (rows of A, or columns of B) by steps of k. Keeps its last packed block.
+class Operand {
+   public:
+    Operand(const Method& method, const Matrix& lines, Index tile_lines, bool packs,
+            Index block_lines, Index block_depth)
+        : kernels_(*method.kernels),
+          dots_(method.dots),
+          lines_(lines),
+          tile_lines_(tile_lines),
+          packs_(packs),
+          buffer_(packs ? round_up(block_lines, tile_lines) * padded(block_depth) : 0) {}
+
+    bool holds(Span lines, Span depth) const {
+        return lines.start == held_line_ && depth.start == held_step_;
+    }
+
+    Panels take(Span lines, Span depth) {
+        const Matrix from = lines_.at(lines.start, depth.start);
+        const bool held = holds(lines, depth);
+        held_line_ = lines.start;
+        held_step_ = depth.start;
+        if (!packs_) return in_place(from, tile_lines_);
+        const Index size = kernels_.size;
+        if (dots_) {
+            const Matrix to = {buffer_.data(), padded(depth.length), size};
+            if (!held) kernels_.copy(lines.length, depth.length, from, to);
+            return in_place(to, tile_lines_);
+        }
+        const Index step = tile_lines_ * size;
+        const Panels panels = {buffer_.data(), size, step, depth.length * step, 0};
+        if (!held) pack(from, lines.length, depth.length, panels);
+        return panels;
+    }
+
+   private:
+    // An odd number of cache lines, so that neighbouring rows fall in different sets.
+    Index padded(Index depth) const {
+        return (divide_up(depth * kernels_.size, cache_line) | 1) * cache_line;
+    }
+
+    void pack(const Matrix& from, Index lines, Index depth, const Panels& panels) const {
+        // Where a step's elements are adjacent, read a few long streams rather than many short
+        // ones.
+        constexpr Index streams = 16;
+        const Index stretch = from.row == kernels_.size && lines > tile_lines_ ? streams : depth;
+        for (Index p = 0; p < depth; p += stretch) {
+            Matrix to = {buffer_.data() + p * panels.step, panels.step, panels.line};
+            for (Index line = 0; line < lines; line += tile_lines_, to.data += panels.panel) {
+                kernels_.copy(std::min(stretch, depth - p), std::min(tile_lines_, lines - line),
+                              from.at(line, p).transposed(), to);
+            }
+        }
+    }
+
+    const Kernels& kernels_;
+    const bool dots_;
+    const Matrix lines_;
+    const Index tile_lines_;
+    const bool packs_;
+    const Scratch buffer_;
+    Index held_line_ = -1, held_step_ = -1;
+};
+
+// Visits the blocks in the order that packs least: k is always the middle loop.
+class BlockOrder {
+   public:
+    BlockOrder(const Product& product, Index mc, Index nc, Index kc, bool rows_outermost)
+        : product_(product), mc_(mc), nc_(nc), kc_(kc), rows_outermost_(rows_outermost) {}
+
+    Span rows() const { return block_at(i_, mc_, product_.m); }
+    Span columns() const { return block_at(j_, nc_, product_.n); }
+    Span depth() const { return block_at(p_, kc_, product_.k); }
+    Product block() const { return product_.part(rows(), columns(), depth()); }
+
+    // Returns false after the last block that is wanted.
+    bool advance() {
+        do {
+            const bool more = rows_outermost_ ? next_columns() || next_depth() || next_rows()
+                                              : next_rows() || next_depth() || next_columns();
+            if (!more) return false;
+        } while (!block().is_wanted());
+        return true;
+    }
+
+   private:
+    static bool step(Index& start, Index size, Index total) {
+        start = start + size < total ? start + size : 0;
+        return start > 0;
+    }
+    bool next_rows() { return step(i_, mc_, product_.m); }
+    bool next_columns() { return step(j_, nc_, product_.n); }
+    bool next_depth() { return step(p_, kc_, product_.k); }
+
+    const Product& product_;
+    const Index mc_, nc_, kc_;
+    const bool rows_outermost_;
+    Index i_ = 0, j_ = 0, p_ = 0;
+};
+
+// Whether the kernels of this form can read A, or B, only from a copy.
+bool must_pack_a(const Method& method, const Product& product) {
+    return method.dots && !has_contiguous_rows(product.a, product.k, method.kernels->size);
+}
+
+bool must_pack_b(const Method& method, const Product& product) {
+    const Index size = method.kernels->size;
+    return method.dots ? !has_contiguous_rows(product.b.transposed(), product.k, size)
+                       : !has_contiguous_rows(product.b, product.n, size);
+}
+
+}  // namespace
+
+void multiply_blocked(const Method& method, const Product& product) {
+    const Index size = method.kernels->size;
+    const Index mc = even_block(product.m, method.mc, method.mr);
+    const Index nc = even_block(product.n, method.nc, method.nr);
+    const Index kc = even_block(product.k, method.kc, method.depth_unit);
+    const bool pack_a = method.pack_a || must_pack_a(method, product);
+    const bool pack_b = method.pack_b || must_pack_b(method, product);
+    Operand a(method, product.a, method.mr, pack_a, mc, kc);
+    Operand b(method, product.b.transposed(), method.nr, pack_b, nc, kc);
+
+    // A bigger region would push out what is in use before its own turn came.
+    const auto fits = [&](Index rows, Index columns) {
+        return rows * columns * size <= host.l2_bytes / 3;
+    };
+    BlockOrder order(product, mc, nc, kc, pack_a && product.n > nc);
+    for (bool more = true; more;) {
+        const Product block = order.block();
+        const Panels a_panels = a.take(order.rows(), order.depth());
+        const Panels b_panels = b.take(order.columns(), order.depth());
+        more = order.advance();
+
+        NextBlock next;
+        if (method.burst > 0 && (more || product.followed)) {
+            Product coming = order.block();  // after the last, the first again
+            const auto ask = [&](const Matrix& x, Index rows, Index columns, bool is_held) {
+                if (!fits(rows, columns)) return;
+                if (!more)
+                    next.add_following(x, 1, rows, columns, size);
+                else if (!is_held)
+                    next.add(x, rows, columns, size);
+            };
+            const bool same_memory = coming.a.data == coming.b.data && coming.m <= coming.n;
+            if (!same_memory)
+                ask(coming.a, coming.m, coming.k, a.holds(order.rows(), order.depth()));
+            ask(coming.b, coming.k, coming.n, b.holds(order.columns(), order.depth()));
+            ask(coming.c, coming.m, coming.n, coming.c.data == block.c.data);
+        }
+        multiply_tiles(method, block, a_panels, b_panels, next.spread_over(method, block));
+        checkpoint(block.m * block.n * block.k);
+    }
+}
+
+}  // namespace tuned

@@ -1,0 +1,63 @@
+// Sets up the prefetching of one block while the kernels work on the one before.
+#pragma once
+#include <cstdlib>
+
+#include "algorithms/method.h"
+
+namespace tuned {
+
+class NextBlock {
+   public:
+    // Asks for `rows` by `columns` elements of x. Scattered ones are not worth it.
+    void add(Matrix x, Index rows, Index columns, Index size) {
+        if (!has_contiguous_rows(x, columns, size) || (columns == 1 && x.row == size)) {
+            x = x.transposed();
+            std::swap(rows, columns);
+            if (x.column != size) return;
+        }
+        const Index bytes = columns * size;
+        if (x.row >= 0 && x.row < bytes + cache_line)
+            add_runs(x.data, (rows - 1) * x.row + bytes, 1, 0);
+        else
+            add_runs(x.data, bytes, rows, x.row);
+    }
+
+    // Asks for what follows `count` matrices of a stack.
+    void add_following(const Matrix& x, Index count, Index rows, Index columns, Index size) {
+        if (x.next == 0) return;
+        const Matrix following = x.at(0, 0, count);
+        if (count == 1)
+            add(following, rows, columns, size);
+        else if (x.next > 0 && x.next <= 2 * rows * columns * size)
+            add_runs(following.data, count * x.next, 1, 0);
+    }
+
+    // Spreads the lines over the steps that `block` takes. Null if there is nothing to fetch.
+    Lookahead* spread_over(const Method& method, const Product& block) {
+        if (regions_ == 0) return nullptr;
+        Index tiles = block.count * divide_up(block.m, method.mr) * divide_up(block.n, method.nr);
+        if (block.is_triangular()) tiles = divide_up(tiles, 2);
+        Index steps = std::min(block.k, method.chain);
+        tiles = tiles * block.k / steps;
+        if (method.dots) steps = std::max<Index>(1, steps / method.kernels->lanes);
+        const Index bursts_a_tile = std::min(steps, divide_up(lines_, tiles * method.burst));
+        lookahead_.interval = divide_up(steps, bursts_a_tile);
+        lookahead_.burst = divide_up(lines_, tiles * divide_up(steps, lookahead_.interval));
+        lookahead_.regions[regions_].runs = 0;
+        lookahead_.region = lookahead_.regions;
+        lookahead_.start_run();
+        return &lookahead_;
+    }
+
+   private:
+    void add_runs(const char* data, Index bytes, Index runs, Index stride) {
+        lookahead_.regions[regions_++] = {data, bytes, runs, stride};
+        lines_ += runs * (bytes / cache_line + 1);
+    }
+
+    Lookahead lookahead_;
+    int regions_ = 0;
+    Index lines_ = 0;
+};
+
+}  // namespace tuned

@@ -1,0 +1,76 @@
+#include "algorithms/parallel.h"
+
+#include "runtime/pool.h"
+
+namespace tuned {
+namespace {
+
+void mirror_triangle(Copy copy, const Matrix& c, Index n) {
+    constexpr Index smallest_square = 16;
+    if (n <= smallest_square) {
+        for (Index i = 1; i < n; ++i) copy(1, i, c.at(0, i).transposed(), c.at(i, 0));
+        return;
+    }
+    const Index half = round_up(n / 2, smallest_square);
+    mirror_triangle(copy, c, half);
+    copy(n - half, half, c.at(0, half).transposed(), c.at(half, 0));
+    mirror_triangle(copy, c.at(half, half), n - half);
+}
+
+void multiply_mirrored(const Recipe& recipe, Product whole, Span rows, Span columns) {
+    if (whole.count == 1) whole.diagonal = 0;  // a run of small matrices is computed in full
+    const Product part = whole.part(rows, columns);
+    multiply_part(recipe, part);
+    for (Index item = 0; item < part.count; ++item) {
+        const Matrix upper = part.c.at(0, 0, item),
+                     lower = whole.c.at(columns.start, rows.start, item);
+        if (rows.start == columns.start)
+            mirror_triangle(recipe.route->copy, upper, part.m);
+        else
+            recipe.route->copy(part.n, part.m, upper.transposed(), lower);
+    }
+}
+
+}  // namespace
+
+void multiply_in_parts(const Schedule& schedule, const Stack& stack, const Product& product) {
+    const Sharing& sharing = schedule.sharing;
+    Recipe recipe = schedule.recipe;
+    const auto awake = [&](int threads) {
+        return threads > 1
+                   ? threads_worth_waking(threads, Index(std::min(sharing.nanoseconds, 1e15)))
+                   : 1;
+    };
+    recipe.slab_threads = awake(recipe.slab_threads);
+    const Index row_parts = divide_up(product.m, sharing.rows);
+    const Index column_parts = divide_up(product.n, sharing.columns);
+    const Index grid = sharing.mirrors ? row_parts * (row_parts + 1) / 2 : row_parts * column_parts;
+
+    const auto run_part = [&](Index part) {
+        Index i = 0, j = part % grid;
+        if (sharing.mirrors) {
+            for (; j >= column_parts - i; ++i) j -= column_parts - i;
+            j += i;
+        } else {
+            i = j / column_parts;
+            j %= column_parts;
+        }
+        const Span rows = block_at(i * sharing.rows, sharing.rows, product.m);
+        const Span columns = block_at(j * sharing.columns, sharing.columns, product.n);
+        const Span items = block_at(part / grid * sharing.items, sharing.items, stack.size);
+        stack.for_each_run(product, items, sharing.run, [&](const Product& run) {
+            if (sharing.mirrors)
+                multiply_mirrored(recipe, run, rows, columns);
+            else
+                multiply_part(recipe, grid == 1 ? run : run.part(rows, columns));
+            if (run.count > 1) checkpoint(run.count * (run.m * run.n * run.k + 256));
+        });
+    };
+    const Index parts = divide_up(stack.size, sharing.items) * grid;
+    if (parts == 1)
+        run_part(0);
+    else
+        run_parts(awake(sharing.threads), parts, run_part);
+}
+
+}  // namespace tuned

@@ -1,0 +1,62 @@
+// Products, and runs of a stack's, that fit the cache whole.
+#include "algorithms/lookahead.h"
+#include "algorithms/method.h"
+#include "runtime/scratch.h"
+
+namespace tuned {
+namespace {
+
+// Copies `count` matrices so that their rows are contiguous.
+Matrix straighten(const Kernels& kernels, Index count, Index rows, Index columns,
+                  const Matrix& from, char* buffer) {
+    const Index size = kernels.size;
+    if (from.next == 0) count = 1;
+    // Laid side by side, transposed matrices are one wide matrix, and take one copy.
+    const Matrix to = {buffer, count * columns * size, size, count > 1 ? columns * size : 0};
+    if (count == 1 || from.next == columns * from.column) {
+        kernels.copy(rows, count * columns, from, to);
+    } else {
+        for (Index item = 0; item < count; ++item) {
+            kernels.copy(rows, columns, from.at(0, 0, item), to.at(0, 0, item));
+        }
+    }
+    return to;
+}
+
+void multiply_straight(const Method& method, const Product& product, const Matrix& a,
+                       const Matrix& b) {
+    NextBlock next;
+    if (method.burst > 0 && product.followed) {
+        const Index size = method.kernels->size;
+        next.add_following(product.a, product.count, product.m, product.k, size);
+        next.add_following(product.b, product.count, product.k, product.n, size);
+        next.add_following(product.c, product.count, product.m, product.n, size);
+    }
+    multiply_tiles(method, product, in_place(a, method.mr), in_place(b.transposed(), method.nr),
+                   next.spread_over(method, product));
+}
+
+}  // namespace
+
+void multiply_small(const Method& method, const Product& product) {
+    const Kernels& kernels = *method.kernels;
+    const Index m = product.m, n = product.n, k = product.k, size = kernels.size;
+    Matrix a = product.a, b = product.b;
+    const bool a_is_straight = !method.dots || has_contiguous_rows(a, k, size);
+    const bool b_is_straight = method.dots ? has_contiguous_rows(b.transposed(), k, size)
+                                           : has_contiguous_rows(b, n, size);
+    if (a_is_straight && b_is_straight) return multiply_straight(method, product, a, b);
+
+    const Index count = product.count;
+    const Index a_bytes = a_is_straight ? 0 : round_up(count * m * k * size, cache_line);
+    const Scratch buffer(a_bytes + (b_is_straight ? 0 : count * k * n * size));
+    if (!a_is_straight) a = straighten(kernels, count, m, k, a, buffer.data());
+    if (!b_is_straight) {
+        char* to = buffer.data() + a_bytes;
+        b = method.dots ? straighten(kernels, count, n, k, b.transposed(), to).transposed()
+                        : straighten(kernels, count, k, n, b, to);
+    }
+    multiply_straight(method, product, a, b);
+}
+
+}  // namespace tuned

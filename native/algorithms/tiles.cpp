@@ -1,0 +1,136 @@
+// The two loops around the microkernel, which every algorithm but `standard` ends in.
+#include "algorithms/method.h"
+
+namespace tuned {
+namespace {
+
+// Rows of A and C that stay in any L1 while each of a few panels of B passes over them.
+constexpr Index row_group_bytes = 8 << 10;
+
+class Tiler {
+   public:
+    Tiler(const Method& method, const Product& block, const Panels& a, const Panels& b,
+          Lookahead* lookahead)
+        : method_(method), kernels_(*method.kernels), block_(block), a_(a), b_(b) {
+        run_.a_row = a.line;
+        run_.a_step = a.step;
+        run_.b_stride = method.dots ? b.line : b.step;
+        run_.c_row = block.c.row;
+        run_.prefetch = method.prefetch;
+        run_.lookahead = lookahead;
+    }
+
+    void cover() {
+        const Index m = block_.m, n = block_.n, mr = method_.mr, nr = method_.nr;
+        if (block_.count > 1 || (m <= mr && n <= nr)) return cover_stack();
+        const Index row_tiles = m / mr, panels = n / nr;
+        Index group = 1;
+        if (!block_.is_triangular() && !method_.panel) {
+            group = n <= nr ? row_tiles : row_group_bytes / (mr * (block_.k + n) * kernels_.size);
+        }
+        Index row_tile = 0;
+        // One call covers a run of tiles, so the runs should go the longer way.
+        for (; group > panels && row_tile < row_tiles; row_tile += group) {
+            group = std::min(group, row_tiles - row_tile);
+            for_each_chain([&] { run_down(row_tile, group); });
+        }
+        for (; row_tile * mr < m; ++row_tile) {
+            for_each_chain([&] { run_across(row_tile, panels); });
+        }
+    }
+
+   private:
+    template <class Visit>
+    void for_each_chain(const Visit& visit) {
+        run_.update = block_.update;
+        for (start_ = 0; start_ < block_.k; start_ += method_.chain) {
+            run_.depth = std::min(method_.chain, block_.k - start_);
+            visit();
+            run_.update = block_.update.continued();
+        }
+    }
+
+    void set_run(Index count, Index a_next, Index b_next, Index c_next) {
+        run_.count = count;
+        run_.a_next = a_next;
+        run_.b_next = b_next;
+        run_.c_next = c_next;
+    }
+
+    void cover_stack() {
+        set_run(block_.count, a_.next, b_.next, block_.c.next);
+        for_each_chain([&] {
+            for (Index row_tile = 0; row_tile * method_.mr < block_.m; ++row_tile) {
+                for (Index panel = 0; panel * method_.nr < block_.n; ++panel) run(row_tile, panel);
+            }
+        });
+    }
+
+    void run_down(Index row_tile, Index count) {
+        set_run(count, a_.panel, 0, method_.mr * block_.c.row);
+        for (Index panel = 0; panel * method_.nr < block_.n; ++panel) run(row_tile, panel);
+    }
+
+    void run_across(Index row_tile, Index whole_panels) {
+        const Index nr = method_.nr;
+        set_run(1, 0, b_.panel, nr * kernels_.size);
+        Index panel = 0;
+        const Index first_wanted = row_tile * method_.mr + block_.diagonal;
+        if (first_wanted >= block_.n) return;
+        if (first_wanted > 0) {
+            panel = first_wanted / nr;
+            const Index skipped = first_wanted % nr / kernels_.lanes * kernels_.lanes;
+            if (skipped > 0) run(row_tile, panel++, skipped);
+        }
+        if (panel < whole_panels) {
+            run_.count = whole_panels - panel;
+            run(row_tile, panel);
+            run_.count = 1;
+            panel = whole_panels;
+        }
+        if (panel * nr < block_.n) run(row_tile, panel);
+    }
+
+    // Starts the run at this tile, less its first `skipped` columns.
+    void run(Index row_tile, Index panel, Index skipped = 0) {
+        const Index i = row_tile * method_.mr, j = panel * method_.nr + skipped;
+        const Index rows = std::min(method_.mr, block_.m - i);
+        const Index columns = std::min(method_.nr - skipped, block_.n - j);
+        run_.a = a_.data + row_tile * a_.panel + start_ * a_.step;
+        run_.b = b_.data + panel * b_.panel + skipped * b_.line + start_ * b_.step;
+        run_.c = block_.c.at(i, j).data;
+        if (method_.dots) return kernels_.dots[rows - 1][columns - 1](run_);
+        if (method_.panel && rows == method_.mr && columns == method_.nr) {
+            run_.a_after = run_.a + a_.panel;
+            run_.b_after = b_.data;
+            return method_.panel(run_);
+        }
+        const Index whole = (columns - 1) >> __builtin_ctzll(kernels_.lanes);
+        run_.last_columns = columns - whole * kernels_.lanes;
+        const auto& by_rows = kernels_.tiles[run_.last_columns < kernels_.lanes][whole];
+        // Only the edge of a tall packed tile needs more than one pass.
+        const Index most = kernels_.tile_rows[whole];
+        for (Index left = rows; left > most; left -= most) {
+            by_rows[most - 1](run_);
+            run_.a += most * run_.a_row;
+            run_.c += most * run_.c_row;
+        }
+        by_rows[rows <= most ? rows - 1 : (rows - 1) % most](run_);
+    }
+
+    const Method& method_;
+    const Kernels& kernels_;
+    const Product& block_;
+    const Panels &a_, &b_;
+    TileRun run_;
+    Index start_;  // of the chain
+};
+
+}  // namespace
+
+void multiply_tiles(const Method& method, const Product& block, const Panels& a, const Panels& b,
+                    Lookahead* lookahead) {
+    Tiler(method, block, a, b, lookahead).cover();
+}
+
+}  // namespace tuned

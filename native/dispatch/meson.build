@@ -1,0 +1,11 @@
+dispatch_sources = files(
+  'lookup.cpp',
+  'method.cpp',
+  'multiply.cpp',
+  'parameters.cpp',
+  'problem.cpp',
+  'routes.cpp',
+  'schedule.cpp',
+  'shape.cpp',
+  'sharing.cpp',
+)

@@ -1,0 +1,79 @@
+#include "dispatch/schedule.h"
+
+#include <cstdlib>
+
+#include "dispatch/parameters.h"
+
+namespace tuned {
+namespace {
+
+// Sets plan.form if it is left out, and returns the cycles that it should take.
+double choose_form(const Job& job, const Shape& shape, tuned_plan& plan) {
+    const Kernels& kernels = *job.route->kernels;
+    if (plan.algorithm != TUNED_ALGORITHM_DIRECT) plan.form = form_rows;
+    // Lanes along k would change the order of summation, and a triangle has no transpose.
+    const bool allowed[] = {true, !job.symmetric, !job.reproducible};
+    if (is_given(plan.form) && !allowed[plan.form]) plan.form = TUNED_LEFT_OUT;
+    const auto cycles_of = [&](int32_t form) {
+        if (form == form_dots) return cycles_by_dots(kernels, shape);
+        return cycles_by_rows(kernels, form == form_rows ? shape : shape.transposed());
+    };
+    if (is_given(plan.form)) return cycles_of(plan.form);
+    plan.form = form_rows;
+    double least = cycles_of(form_rows);
+    if (shape.b_rows && shape.c_rows && shape.n % kernels.lanes == 0 && shape.m > 1) return least;
+    for (const Form form : {form_columns, form_dots}) {
+        if (!allowed[form] || (form == form_dots && !shape.a_rows && !shape.b_columns)) continue;
+        if (const double cycles = cycles_of(form); cycles < least) {
+            least = cycles;
+            plan.form = form;
+        }
+    }
+    return least;
+}
+
+// The steps of k after which the method adds to the result.
+Index steps_between_updates(const Method& method) {
+    switch (method.algorithm) {
+        case TUNED_ALGORITHM_STANDARD:
+            return method.chain;
+        case TUNED_ALGORITHM_TILED:
+            return std::min(method.chain, method.tile);
+        case TUNED_ALGORITHM_RECURSIVE:
+            return std::min({method.chain, method.leaf, method.cutoff});
+        default:
+            return std::min(method.chain, method.kc);
+    }
+}
+
+}  // namespace
+
+Schedule schedule(Job& job, tuned_plan& plan, const tuned_host& on) {
+    // Only these two can cut k where the documented order of summation does.
+    const bool blocks_fit = !job.reproducible || plan.algorithm == TUNED_ALGORITHM_PACKED;
+    if (!is_given(plan.algorithm) || !blocks_fit) plan.algorithm = TUNED_ALGORITHM_DIRECT;
+
+    // Kernels write rows, so take the result the way round that has them, and long.
+    Product& product = job.product;
+    const Matrix& c = product.c;
+    const bool by_columns =
+        product.n == 1 ? c.row == job.route->size && plan.algorithm == TUNED_ALGORITHM_DIRECT
+                       : product.m > 1 && std::abs(c.row) < std::abs(c.column);
+    if (by_columns) job.transpose();
+    Shape shape = shape_of(*job.route, product);
+    const double cycles = choose_form(job, shape, plan);
+    if (plan.form == form_columns) {
+        job.transpose();
+        shape = shape.transposed();
+    }
+
+    const Method method = choose_method(job, shape, plan, on);
+    const Index updates_in_slab = job.reproducible ? 64 : 256;
+    const Index slab =
+        method.kernels->rounds ? updates_in_slab * steps_between_updates(method) : unbounded;
+    Schedule made = {{job.route, method, slab, 1}, {}};
+    made.sharing = choose_sharing(job, cycles, plan, made.recipe);
+    return made;
+}
+
+}  // namespace tuned

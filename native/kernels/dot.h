@@ -1,0 +1,119 @@
+// The kernel for operands that are both contiguous along k: a tile of dot products.
+// It wastes no lanes on a narrow result, but pays for summing across each vector.
+#pragma once
+#include "kernels/tile.h"
+
+namespace tuned {
+namespace {
+
+// Lane l of the result is the sum of the lanes of vectors[l]. Spare lanes repeat real sums.
+template <class Math, int Block, class Vector, int Count>
+TUNED_INLINE Vector sum_each(const Vector (&vectors)[Count]) {
+    if constexpr (Block == lanes_of<Vector>) {
+        return vectors[0];
+    } else {
+        Vector halved[(Count + 1) / 2];
+        TUNED_UNROLL(pair, (Count + 1) / 2) {
+            const Vector x = vectors[2 * pair], y = vectors[least(2 * pair + 1, Count - 1)];
+            halved[pair] = join<Math>(shuffle<Interleave<Block, false>>(x, y),
+                                      shuffle<Interleave<Block, true>>(x, y));
+        }
+        return sum_each<Math, 2 * Block>(halved);
+    }
+}
+
+template <class Math, int Rows, int Columns>
+class DotTile {
+    using Vector = typename Math::Vector;
+    static constexpr int width = Columns * Math::parts;
+
+   public:
+    // A small tile keeps several sets of sums, or each multiply-add would wait for the last.
+    static constexpr int sets = Rows * width > 4 ? 1 : Rows * width > 2 ? 2 : 4;
+
+    TUNED_INLINE void clear() {
+        TUNED_UNROLL(set, sets) TUNED_UNROLL(i, Rows) TUNED_UNROLL(j, width) {
+            sums_[set][i][j] = Vector{};
+        }
+    }
+
+    template <class Load>
+    TUNED_INLINE void step(int set, const char* a, Index a_row, const char* b, Index b_column,
+                           const Load& read) {
+        Vector rows[Rows];
+        TUNED_UNROLL(i, Rows) rows[i] = read(a + i * a_row);
+        TUNED_UNROLL(j, Columns) {
+            Vector column = read(b + j * b_column);
+            TUNED_UNROLL(part, Math::parts) {
+                if (part == 1) column = shuffle<SwapNeighbours>(column, column);
+                TUNED_UNROLL(i, Rows) {
+                    Vector& sum = sums_[set][i][j * Math::parts + part];
+                    sum = Math::multiply_add(rows[i], column, sum);
+                }
+            }
+        }
+    }
+
+    TUNED_INLINE void write(char* c, Index c_row, const Update& update) {
+        Vector totals[Rows][1];
+        TUNED_UNROLL(i, Rows) {
+            Vector(&row)[width] = sums_[0][i];
+            TUNED_UNROLL(j, width) {
+                TUNED_UNROLL(set, sets - 1) row[j] = join<Math>(row[j], sums_[set + 1][i][j]);
+                // A real part is the products of real parts less those of imaginary ones.
+                if (Math::parts == 2 && j % 2 == 0) row[j] = shuffle<Blend>(row[j], -row[j]);
+            }
+            totals[i][0] = sum_each<Math, 1>(row);
+        }
+        update_tile<Math>(totals, c, c, c_row, Edge<Math, (Columns < Math::lanes)>(Columns),
+                          update);
+    }
+
+   private:
+    struct Blend {
+        static constexpr int lane(int l, int lanes) { return l + l % 2 * lanes; }
+    };
+    Vector sums_[sets][Rows][width];
+};
+
+template <class Math, int Rows, int Columns>
+void multiply_dots(const TileRun& run) {
+    using Vector = typename Math::Vector;
+    DotTile<Math, Rows, Columns> tile;
+    constexpr int sets = tile.sets;
+    const Index a_row = run.a_row, b_column = run.b_stride;
+    const Index vectors = run.depth / Math::lanes, rest = run.depth % Math::lanes;
+    const FirstLanes<Vector> tail(rest * Math::parts);
+    const auto whole = [](const char* from) __attribute__((always_inline)) {
+        Vector value = load<Vector>(from);
+#ifdef __AVX2__
+        asm("" : "+v"(value));  // or GCC loads it again for each use, and most loads span two lines
+#endif
+        return value;
+    };
+    const auto partial = [&](const char* from)
+                             __attribute__((always_inline)) { return tail.load(from); };
+    for (Index t = 0; t < run.count; ++t) {
+        const char *a = run.a + t * run.a_next, *b = run.b + t * run.b_next;
+        const auto step = [&](int set) __attribute__((always_inline)) {
+            tile.step(set, a, a_row, b, b_column, whole);
+            a += vector_bytes;
+            b += vector_bytes;
+        };
+        tile.clear();
+        if (vectors >= sets) {
+            repeat_looking_ahead<Cache, sets>(vectors / sets, run.lookahead,
+                                              [&]() __attribute__((always_inline)) {
+                                                  TUNED_UNROLL(set, sets) step(set);
+                                              });
+        }
+        TUNED_UNROLL(set, sets - 1) {
+            if (set < vectors % sets) step(set);
+        }
+        if (rest) tile.step(sets - 1, a, a_row, b, b_column, partial);
+        tile.write(run.c + t * run.c_next, run.c_row, run.update);
+    }
+}
+
+}  // namespace
+}  // namespace tuned

@@ -1,0 +1,120 @@
+// Instantiates all the kernels of one type: the tile shapes that fit this set's registers.
+#pragma once
+#include "kernels/copy.h"
+#include "kernels/dot.h"
+#include "kernels/tile.h"
+
+namespace tuned {
+namespace {
+
+template <class Math>
+void multiply_standard(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const Matrix& c,
+                       const Update& update) {
+    Tile<Math, 1, 1, true> entry(1);
+    for (Index i = 0; i < m; ++i) {
+        for (Index j = 0; j < n; ++j) {
+            entry.clear();
+            for (Index p = 0; p < k; ++p) entry.step(a.at(i, p).data, 0, b.at(p, j).data);
+            entry.write(c.at(i, j).data, 0, update);
+        }
+    }
+}
+
+template <class Math>
+void combine(Index length, const char* x, const char* y, char* to, const Update& shared) {
+    const Update update = shared;  // a copy, which the stores cannot alias
+    const auto combine_at = [&](Index at, const auto& edge) __attribute__((always_inline)) {
+        typename Math::Vector sum[1][1] = {{edge.load(x + at)}};
+        update_tile<Math>(sum, y + at, to + at, 0, edge, update);
+    };
+    const Index whole = length / Math::lanes * vector_bytes, rest = length % Math::lanes;
+    for (Index at = 0; at < whole; at += vector_bytes) combine_at(at, Edge<Math, false>(0));
+    if (rest) combine_at(whole, Edge<Math, true>(rest));
+}
+
+template <class Math>
+class Family {
+   public:
+    static constexpr Kernels make() {
+        Kernels kernels = {};
+        kernels.size = Math::size;
+        kernels.lanes = Math::lanes;
+        kernels.group = Math::group;
+        kernels.cost = Math::cost;
+        kernels.rounds = Math::rounds;
+        kernels.standard = multiply_standard<Math>;
+        kernels.copy = Copier<Math::size>::copy;
+        kernels.combine = combine<Math>;
+        add_tiles(kernels, std::make_integer_sequence<int, most_tile_vectors * most_tile_rows>{});
+        add_dots(kernels, std::make_integer_sequence<int, most_dot_rows * most_dot_columns>{});
+        if constexpr (register_count == 32) {
+            add_panel<6, 4>(kernels);
+            add_panel<8, 3>(kernels);
+            add_panel<14, 2>(kernels);
+            add_panel<30, 1>(kernels);
+        } else if constexpr (register_count == 16) {
+            add_panel<4, 3>(kernels);
+            add_panel<6, 2>(kernels);
+            add_panel<14, 1>(kernels);
+        }
+        add_panel<least(4, register_count / 3), 2>(kernels);
+        add_panel<2, 1>(kernels);
+        return kernels;
+    }
+
+   private:
+    // Besides its sums, a tile holds one side's operands and one of the other's.
+    static constexpr bool fits(int held, int passing) {
+        return held * passing * Math::parts + held + 1 <= register_count;
+    }
+
+    template <int Vectors, int Rows>
+    static constexpr void add_tile(Kernels& kernels) {
+        // Complex rows count twice, so fewer of them hide the multiply-add's latency.
+        if constexpr (fits(Vectors, Rows) && Rows * Math::parts <= most_tile_rows) {
+            kernels.tiles[0][Vectors - 1][Rows - 1] =
+                multiply_in_place<Math, Rows, Vectors, masks_are_free>;
+            kernels.tiles[1][Vectors - 1][Rows - 1] = multiply_in_place<Math, Rows, Vectors, true>;
+            kernels.tile_rows[Vectors - 1] = Rows;
+        }
+    }
+
+    template <int Rows, int Columns>
+    static constexpr void add_dot(Kernels& kernels) {
+        // Integers come here only for vectors, so their few shapes keep the build short.
+        constexpr int most_rows = Math::rounds ? most_dot_rows : 2;
+        constexpr int most_columns = !Math::rounds ? 4 : Rows == 1 ? most_dot_columns : 5;
+        if constexpr (fits(Rows, Columns) && Rows <= most_rows &&
+                      Columns <= least(most_columns, Math::lanes)) {
+            kernels.dots[Rows - 1][Columns - 1] = multiply_dots<Math, Rows, Columns>;
+            kernels.dot_columns[Rows - 1] = Columns;
+        }
+    }
+
+    template <int RealRows, int Vectors>
+    static constexpr void add_panel(Kernels& kernels) {
+        constexpr int rows = RealRows / Math::parts;
+        kernels.panels[kernels.panel_count++] = {rows, Vectors,
+                                                 multiply_panels<Math, rows, Vectors>};
+    }
+
+    template <int... Shapes>
+    static constexpr void add_tiles(Kernels& kernels, std::integer_sequence<int, Shapes...>) {
+        (add_tile<Shapes / most_tile_rows + 1, Shapes % most_tile_rows + 1>(kernels), ...);
+    }
+
+    template <int... Shapes>
+    static constexpr void add_dots(Kernels& kernels, std::integer_sequence<int, Shapes...>) {
+        (add_dot<Shapes / most_dot_columns + 1, Shapes % most_dot_columns + 1>(kernels), ...);
+    }
+};
+
+}  // namespace
+
+// Each is a constant: an initialiser would run this set's instructions when the library loads.
+namespace TUNED_ISA {
+extern const Kernels float32, float64, complex64, complex128;
+extern const Kernels int32, int64, bits, pairs, vnni_pairs, vnni_quads;
+}  // namespace TUNED_ISA
+
+}  // namespace tuned

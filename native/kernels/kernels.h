@@ -1,0 +1,179 @@
+// The contract between the algorithms, which see only bytes, and the kernels, which are compiled
+// once for each type and instruction set. All strides are in bytes.
+#pragma once
+#include <cstdint>
+
+// Kernels may only call shared code that is sure to be inlined: of an out-of-line copy, the linker
+// could keep the one that was compiled for an instruction set that the host lacks.
+#define TUNED_INLINE inline __attribute__((always_inline))
+
+namespace tuned {
+
+using Index = int64_t;
+
+constexpr Index cache_line = 64;
+
+struct Matrix {
+    char* data;
+    Index row, column;
+    Index next = 0;  // to the same element of the next matrix of a stack
+
+    TUNED_INLINE Matrix at(Index i, Index j, Index item = 0) const {
+        return {data + i * row + j * column + item * next, row, column, next};
+    }
+    TUNED_INLINE Matrix transposed() const { return {data, column, row, next}; }
+};
+
+// c = alpha * sum, plus beta * c if `keep`. A null factor is 1.
+struct Update {
+    const void* alpha = nullptr;
+    const void* beta = nullptr;
+    bool keep = false;
+
+    // For the later blocks of k, which add to what the first one left.
+    TUNED_INLINE Update continued() const { return {alpha, nullptr, true}; }
+};
+
+// Distances in steps of k; 0 is off.
+struct Prefetch {
+    int32_t a = 0, b = 0, l2 = 0, c = 0;
+};
+
+// Walks the memory that the next block will need, so that fetching it overlaps this block's work.
+struct Lookahead {
+    struct Region {
+        const char* data;
+        Index bytes, runs, stride;
+    };
+    Region regions[4];  // ends with one that has no runs
+    Region* region;
+    const char *line, *run_end;
+    Index interval;  // a kernel calls advance() once in this many steps
+    Index burst;     // lines a call
+
+    TUNED_INLINE void start_run() {
+        line = region->data - reinterpret_cast<uintptr_t>(region->data) % cache_line;
+        run_end = region->data + region->bytes;
+    }
+
+    template <class Memory>
+    TUNED_INLINE void advance(Index bursts) {
+        const char* at = line;
+        for (Index left = bursts * burst; left > 0; --left) {
+            Memory::fetch_to_l2(at);
+            at += cache_line;
+            if (__builtin_expect(at < run_end, 1)) continue;
+            if (--region->runs > 0) {
+                region->data += region->stride;
+            } else if ((++region)->runs == 0) {
+                burst = 0;
+                return;
+            }
+            start_run();
+            at = line;
+        }
+        line = at;
+    }
+};
+
+// `count` tiles of one shape. Each is updated with `depth` steps of a times b, where depth > 0.
+// The rows of c are contiguous. No element outside the tiles and their operands is touched, and
+// unused lanes raise no floating-point flag.
+struct TileRun {
+    const char *a, *b;
+    char* c;
+    Index a_row, a_step;
+    Index b_stride;  // from step to step; for a dot kernel, from column to column
+    Index c_row;
+    Index depth;
+    Index last_columns;  // how many the tile's last vector holds
+    Index count, a_next, b_next, c_next;
+    Update update;
+    Prefetch prefetch;
+    const char *a_after, *b_after;  // the panels that follow the run's last
+    Lookahead* lookahead;           // or null
+};
+
+using TileKernel = void (*)(const TileRun&);
+
+// Reads a and b from contiguous panels that are exactly as wide as the tile.
+struct PanelKernel {
+    int rows, vectors;
+    TileKernel multiply;
+};
+
+// Takes any strides.
+using Copy = void (*)(Index rows, Index columns, const Matrix& from, const Matrix& to);
+
+constexpr int most_tile_rows = 8, most_tile_vectors = 4;
+constexpr int most_dot_rows = 5, most_dot_columns = 8;
+constexpr int most_panel_kernels = 6;
+
+// Everything for one type of element. Operands and sums have the same size.
+struct Kernels {
+    Index size;   // of an element
+    Index lanes;  // elements in a vector
+    Index group;  // steps of k that one element holds
+    double cost;  // of a step on one vector, in multiply-add instructions
+    bool rounds;  // whether the order of summation matters
+
+    // These take any strides in a, and contiguous rows in b. By [ragged][vectors - 1][rows - 1].
+    TileKernel tiles[2][most_tile_vectors][most_tile_rows];
+    int tile_rows[most_tile_vectors];  // the most that fit the registers, or 0
+
+    // These run their vectors along k, where a and b are contiguous. By [rows - 1][columns - 1].
+    TileKernel dots[most_dot_rows][most_dot_columns];
+    int dot_columns[most_dot_rows];
+
+    PanelKernel panels[most_panel_kernels];  // best first
+    int panel_count;
+
+    // The triple loop, on any strides but for contiguous rows in c.
+    void (*standard)(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const Matrix& c,
+                     const Update& update);
+    Copy copy;
+    // to = alpha * x + beta * y, as `update` says; contiguous, and `to` may be x or y.
+    void (*combine)(Index length, const char* x, const char* y, char* to, const Update& update);
+};
+
+// Writes `length` contiguous kernel elements. Each gathers `filled` entries, `step` apart.
+using Convert = void (*)(Index length, const char* from, Index stride, Index filled, Index step,
+                         char* to);
+// Updates `length` entries with contiguous sums. The factors have the type of the call's.
+using Store = void (*)(Index length, const char* sums, char* to, Index stride,
+                       const Update& update);
+
+// A way to compute one dtype on some kernels.
+struct Route {
+    const Kernels* kernels;  // null if this instruction set lacks them
+    Index size;              // of the dtype
+    Convert convert;         // null if the kernels read the dtype as it is
+    Store store;             // null if they write it as it is
+    Copy copy;               // of the dtype
+};
+
+// What a scan of signed integers has seen so far.
+struct Widths {
+    uint64_t magnitudes = 0;  // the OR of x, or of ~x where x < 0
+    bool negative = false;
+};
+using Scan = void (*)(Index length, const char* from, Index stride, Widths& widths);
+
+// The routes for integers of one size, whether signed or not.
+struct IntegerRoutes {
+    Route whole;       // takes any entries
+    Route doubles;     // sums below 2^53
+    Route pairs;       // entries of 16 bits, with sums modulo 2^32
+    Route vnni_pairs;  // the same, in one instruction
+    Route vnni_quads;  // entries of 8 bits, unsigned in a and signed in b
+    Scan scan;
+};
+
+// All that is compiled for one instruction set.
+struct Routes {
+    Route float16, float32, float64, complex64, complex128;
+    Route bits, bools;
+    IntegerRoutes integers[4];  // of 1, 2, 4 and 8 bytes
+};
+
+}  // namespace tuned
