@@ -22,7 +22,7 @@ fork = multiprocessing.get_context("fork")
 def store_many(tuner, count, stored=None):
     for index in range(1, count + 1):
         profile_store.store(Entry(Problem(tuner, index, 1), PLAN), Plan())
-        if stored:
+        if stored is not None:
             stored.value = index
 
 

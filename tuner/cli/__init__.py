@@ -1,5 +1,6 @@
 """The `tune` command."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,8 +15,9 @@ from tuner.text import printable
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command, and exit with its status."""
+    warn_once = functools.cache(functools.partial(_say, "Warning"))
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: _say("Warning", message)
+        warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
         sys.exit(_run(arguments))
 
 
