@@ -35,7 +35,7 @@ python.extension_module(
   install: true,
 )
 
-foreach package : ['tuned', 'tuner']
+foreach package : ['tuned', 'tuner', 'native/binding/_tuned_engine-stubs']
   install_subdir(
     package,
     install_dir: python.get_install_dir(),

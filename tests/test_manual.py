@@ -26,6 +26,11 @@ def test_examples_run(page, tmp_path):
     script = tmp_path / f"examples_of_{page.stem}.py"
     script.write_text(script_of(page), encoding="utf-8")
     run = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=120
+        [sys.executable, script],
+        cwd=tmp_path,
+        capture_output=True,
+        check=False,
+        text=True,
+        timeout=120,
     )
     assert run.returncode == 0, run.stderr
