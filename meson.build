@@ -36,10 +36,5 @@ python.extension_module(
 )
 
 foreach package : ['tuned', 'tuner', 'native/binding/_tuned_engine-stubs']
-  install_subdir(
-    package,
-    install_dir: python.get_install_dir(),
-    install_tag: 'python-runtime',
-    exclude_directories: ['__pycache__'],
-  )
+  install_subdir(package, install_dir: python.get_install_dir(), install_tag: 'python-runtime')
 endforeach
