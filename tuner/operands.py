@@ -1,0 +1,125 @@
+"""Operands for any problem, as views of a few pools of random numbers."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from _tuned_engine import lib
+from tuned.problem import Problem
+from tuner.memory import free_bytes
+
+Array = NDArray[Any]
+Operands = tuple[Array, Array]
+
+_PERIOD = 100_003  # a prime, so that repeating these values leaves the rows distinct
+_PAGE_BYTES = 4096
+_POOL_BYTES = 192 << 20  # only the part that is used gets filled, and so takes memory
+_KEPT_BYTES = 1280 << 20
+
+
+class _Pool:
+    """Random numbers. Each position holds the same one in every pool of its sort."""
+
+    def __init__(self, dtype: np.dtype[Any], largest: int | None, size: int) -> None:
+        self.values = np.empty(max(size, _POOL_BYTES // dtype.itemsize), dtype)
+        self.values[:_PERIOD] = _random_values(dtype, largest)
+        self.filled = _PERIOD
+        self.cursor = 0
+
+    def first(self, size: int) -> Array:
+        while self.filled < size:
+            step = min(_PERIOD, self.values.size - self.filled)
+            self.values[self.filled : self.filled + step] = self.values[:step]
+            self.filled += step
+        view = self.values[:size]
+        view.flags.writeable = False
+        return view
+
+
+_pools: OrderedDict[tuple[str, int | None], _Pool] = OrderedDict()
+
+
+def make_operands(problem: Problem, largest: int | None = None) -> Operands:
+    """Read-only operands, the same on every call. `largest` bounds the size of integers."""
+    size = span(problem)
+    return _views(problem, _pool(problem.dtype, largest, size).first(size))
+
+
+def cold_operands(problem: Problem, largest: int | None = None) -> Iterator[Operands]:
+    """Operands that each lie in memory which the caches have long since dropped."""
+    size = span(problem)
+    reach_bytes = min(max(3 * lib.tuned_this_host().l3_bytes, 64 << 20), 2 * _POOL_BYTES)
+    reach = max(reach_bytes // np.dtype(problem.dtype).itemsize, size)
+    pool = _pool(problem.dtype, largest, reach)
+    values = pool.first(reach)
+    while True:
+        # Backwards, or the hardware would prefetch each pair while it reads the one before.
+        pool.cursor = (pool.cursor if size <= pool.cursor <= reach else reach) - size
+        pool.cursor -= pool.cursor % (_PAGE_BYTES // values.itemsize)
+        yield _views(problem, values[pool.cursor :])
+
+
+def blank_operands(problem: Problem) -> Operands:
+    """Operands without values. They take no memory as long as nothing reads them."""
+    return _views(problem, np.empty(span(problem), problem.dtype))
+
+
+def span(problem: Problem) -> int:
+    """How many elements of a pool the operands cover."""
+    return sum(_whole_pages(shape, problem.dtype) for shape, _ in _storage(problem))
+
+
+def _storage(problem: Problem) -> list[tuple[tuple[int, ...], str]]:
+    """The shape in memory, and the layout, of each operand that has memory of its own."""
+    sides = (problem.m, problem.k, problem.layout_a), (problem.k, problem.n, problem.layout_b)
+    stored = []
+    for rows, columns, layout in sides:
+        stack = (problem.batch,) if problem.batch > 1 and layout != "B" else ()
+        matrix = {"F": (columns, rows), "S": (rows, 2 * columns + 3)}.get(layout, (rows, columns))
+        if layout != "G":
+            stored.append(((*stack, *matrix), layout))
+    return stored
+
+
+def _whole_pages(shape: tuple[int, ...], dtype: str) -> int:
+    per_page = _PAGE_BYTES // np.dtype(dtype).itemsize
+    return -(-math.prod(shape) // per_page) * per_page
+
+
+def _views(problem: Problem, values: Array) -> Operands:
+    views = []
+    for (shape, layout), columns in zip(_storage(problem), (problem.k, problem.n), strict=False):
+        stored = values[: math.prod(shape)].reshape(shape)
+        values = values[_whole_pages(shape, problem.dtype) :]
+        if layout == "S":
+            stored = stored[..., 1 : columns + 1]
+        views.append(stored.mT if layout == "F" else stored)
+    return views[0], views[0].mT if problem.layout_b == "G" else views[1]
+
+
+def _pool(dtype: str, largest: int | None, size: int) -> _Pool:
+    key = dtype, largest if np.dtype(dtype).kind in "iu" else None
+    if key not in _pools or _pools[key].values.size < size:
+        _pools.pop(key, None)
+        room = min(_KEPT_BYTES, free_bytes() // 4) - size * np.dtype(dtype).itemsize
+        while _pools and sum(p.filled * p.values.itemsize for p in _pools.values()) > room:
+            _pools.popitem(last=False)
+        _pools[key] = _Pool(np.dtype(dtype), key[1], size)
+    _pools.move_to_end(key)
+    return _pools[key]
+
+
+def _random_values(dtype: np.dtype[Any], largest: int | None) -> Array:
+    random = np.random.default_rng(0)
+    if dtype.kind == "b":
+        return random.random(_PERIOD) < 0.01  # denser ones let NumPy stop at the first term
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        top = limits.max if largest is None else min(largest, limits.max)
+        return random.integers(max(-top, limits.min), top, _PERIOD, dtype, endpoint=True)
+    values = random.standard_normal(_PERIOD) / 16  # long sums must stay finite in float16
+    return values + 1j * values[::-1] if dtype.kind == "c" else values

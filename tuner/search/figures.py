@@ -1,0 +1,36 @@
+"""Measures the figures that an entry shows, all on the same fresh problems."""
+
+from collections.abc import Sequence
+from statistics import geometric_mean
+
+from tuned.plan import Plan
+from tuned.profile import Entry
+from tuner.search.bench import Bench, Case
+from tuner.search.confirmation import rounds_for
+from tuner.search.race import DEFAULT
+from tuner.timing import gflops
+
+CASES = 4
+
+
+def measure_entry(
+    bench: Bench, entry: Entry, classic: Plan | None, cases: Sequence[Case], until: float
+) -> tuple[Entry, list[Case]]:
+    """`entry` with its figures, and the cases that there was time for: at least one."""
+    plans = list(dict.fromkeys([entry.plan, DEFAULT, classic or DEFAULT]))
+    used: list[Case] = []
+    rates, speedups = [], []
+    for case in cases[:CASES]:
+        if not used or bench.now() < until:
+            ours, numpys = bench.against_numpy(case, plans, rounds_for(case) - 1)
+            used.append(case)
+            rates.append(gflops(case.problem, ours[0]))
+            speedups.append([numpys / seconds for seconds in ours])
+    means = dict(zip(plans, map(geometric_mean, zip(*speedups, strict=True)), strict=True))
+    measured = entry._replace(
+        gflops=geometric_mean(rates),
+        speedup=means[entry.plan],
+        default_speedup=means[DEFAULT],
+        classic_speedup=means[classic] if classic else None,
+    )
+    return measured, used

@@ -1,0 +1,50 @@
+"""Shares out the budget: a first visit to every goal, then more where they promise most."""
+
+import heapq
+from collections.abc import Sequence
+
+from tuned.problem import Problem
+from tuner.search.context import Context
+from tuner.search.goals import Goal
+from tuner.search.search import Search
+
+# Of the budget. Confirming takes much of the rest, and what is left goes to later visits.
+_FIRST_VISITS_SHARE = 0.5
+# Even a long run should have an entry for everything early on, in case it is stopped.
+_LONGEST_ROUND_SECONDS = 150.0
+# The classic plans and an entry's figures take about this, however little time a goal is due.
+_SHORTEST_VISIT_SECONDS = 0.08
+_SHORTEST_RETURN_SECONDS = 0.4
+
+
+def pursue(goals: Sequence[Goal], context: Context, deadline: float) -> None:
+    """Search until `deadline`, or until there is nothing left to try."""
+    now = context.bench.now
+    # What no run has reached comes first. Fast mode is measured against the accurate plans.
+    order = sorted(
+        goals,
+        key=lambda g: (context.incumbents.was_tuned(g.target), g.target.mode == "fast", -g.weight),
+    )
+    searches = [Search(goal, context) for goal in order]
+    weight_left = sum(goal.weight for goal in goals)
+    rate = min(_FIRST_VISITS_SHARE * (deadline - now()), _LONGEST_ROUND_SECONDS) / weight_left
+
+    for index, search in enumerate(searches):
+        if (left := deadline - now()) <= 0:
+            return
+        weight, waiting = search.goal.weight, len(searches) - index - 1
+        # A workload's rarest rows must not keep its costliest from being searched.
+        most_reserved = left / 4 if isinstance(search.goal.target, Problem) else left
+        free = left - min(waiting * _SHORTEST_VISIT_SECONDS, most_reserved)
+        rate_now = min(rate, 0.8 * free / max(weight_left, weight))
+        weight_left -= weight
+        search.visit(now() + rate_now * weight, now() + free - rate_now * weight_left)
+
+    queue = [(-search.urgency(), index) for index, search in enumerate(searches)]
+    heapq.heapify(queue)
+    while queue[0][0] < 0 and (left := deadline - now()) > 0:
+        index = queue[0][1]
+        search = searches[index]
+        seconds = max(rate * search.goal.weight / 2, _SHORTEST_RETURN_SECONDS)
+        search.visit(now() + min(seconds, max(left / 2, _SHORTEST_VISIT_SECONDS)), deadline)
+        heapq.heapreplace(queue, (-search.urgency(), index))

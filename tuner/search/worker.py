@@ -1,0 +1,146 @@
+"""The process that runs plans, so that one which crashes or hangs takes nothing else with it."""
+
+import functools
+import gc
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+import numpy as np
+
+from tuned import cache
+from tuned.explanation import explain
+from tuned.plan import Plan
+from tuned.profile import Entry
+from tuner import timing
+from tuner.operands import blank_operands, cold_operands, make_operands
+from tuner.search.bench import Case, Comparison, TrialFailedError
+from tuner.search.verification import computes_product
+
+_SAMPLE_SECONDS = 2e-4
+_NAP_SECONDS = 3e-4
+_CACHES_MATTER_BELOW_FLOPS = 1e9
+
+
+class Stopwatch:
+    """Adds up the time spent in its `with` blocks."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    def __enter__(self) -> None:
+        self.seconds -= time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self.seconds += time.perf_counter()
+
+
+def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
+    """See `Bench.compare`."""
+    case, plans = comparison.case, (comparison.plan, comparison.reference)
+    problem, largest = case.problem, case.largest
+    problems = problem, problem._replace(mode=comparison.reference_mode or problem.mode)
+    enactments = [
+        _enactment(case._replace(problem=p), plan) for p, plan in zip(problems, plans, strict=True)
+    ]
+    calls = [timing.engine_call(p, None, *make_operands(problem, largest)) for p in problems]
+    cold = cold_operands(problem, largest)
+    if comparison.condition == "cold":
+        next(cold)  # fills the pool, which is not timing
+    algorithms = (plan.algorithm or _derived_algorithm(case) for plan in plans)
+    one_pool = problem.threads == 1 or "numpy" not in algorithms
+
+    with timing.numpy_threads(problem.threads):
+        enactments[0]()
+        if comparison.check and not computes_product(calls[0], problem, largest):
+            raise TrialFailedError("wrong result", f"on {case}")
+        with stopwatch:
+            if problem.flops < _CACHES_MATTER_BELOW_FLOPS and not comparison.check:
+                calls[0]()  # or the first to be timed would fetch the operands for both
+            if comparison.condition == "warm":
+                return timing.interleave(
+                    calls,
+                    rounds=comparison.rounds,
+                    sample_seconds=_SAMPLE_SECONDS,
+                    one_pool=one_pool,
+                    preparations=enactments,
+                )
+            seconds = np.empty((comparison.rounds, 2))
+            for round_, side in timing.turns(comparison.rounds, 2):
+                enactments[side]()
+                if comparison.condition == "cold":
+                    calls[side] = timing.engine_call(problems[side], None, *next(cold))
+                if comparison.condition == "asleep" or not one_pool:
+                    timing.wait_for_idle_threads()
+                    time.sleep(_NAP_SECONDS)
+                seconds[round_, side] = timing.time_calls(calls[side])
+            return seconds
+
+
+def against_numpy(
+    stopwatch: Stopwatch, case: Case, plans: list[Plan], rounds: int
+) -> tuple[list[float], float]:
+    """See `Bench.against_numpy`."""
+    make_operands(case.problem, case.largest)  # fills the pool, which is not timing
+    with stopwatch:
+        return timing.against_numpy(
+            case.problem,
+            [None] * len(plans),
+            largest=case.largest,
+            rounds=rounds,
+            preparations=[_enactment(case, plan) for plan in plans],
+        )
+
+
+def _enactment(case: Case, plan: Plan) -> timing.Call:
+    """Makes `plan` the profile's. Passed with each call, it would not run as programs run it."""
+    target = case.problem if case.exact else case.problem.classify()
+    return functools.partial(cache.install, [(Entry(target, plan), "tuned")])
+
+
+def default_algorithm(_: Stopwatch, case: Case) -> str:
+    """See `Bench.default_algorithm`."""
+    return _derived_algorithm(case)
+
+
+@functools.lru_cache(maxsize=1024)
+def _derived_algorithm(case: Case) -> str:
+    problem = case.problem
+    with timing.numpy_threads(problem.threads):  # the engine follows this limit
+        return str(explain(*blank_operands(problem), mode=problem.mode, plan=Plan()).plan.algorithm)
+
+
+_SERVICES: dict[str, Callable[..., object]] = {
+    service.__name__: service for service in (compare, against_numpy, default_algorithm)
+}
+
+
+def serve(descriptor: int) -> None:
+    """Answer requests until the tuner hangs up."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a crash is only a failed trial
+    gc.freeze()  # keeps collections too short to spoil a timing
+    with Connection(descriptor) as connection, suppress(EOFError, ConnectionError):
+        connection.send("ready")
+        while True:
+            name, arguments, limit_seconds = connection.recv()
+            # Ends a hang even if the tuner, which would otherwise do that, has been killed.
+            signal.setitimer(signal.ITIMER_REAL, limit_seconds + 1)
+            stopwatch = Stopwatch()
+            try:
+                answer = _SERVICES[name](stopwatch, *arguments)
+            except TrialFailedError as failure:
+                answer = failure
+            except MemoryError:
+                answer = TrialFailedError("out of memory")
+            except Exception as error:  # noqa: BLE001 (whatever it is, only this trial has failed)
+                answer = TrialFailedError("error", repr(error))
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            connection.send((answer, stopwatch.seconds))
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))

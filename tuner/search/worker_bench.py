@@ -1,0 +1,124 @@
+"""Starts the worker process, and replaces it whenever a plan takes it down."""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+import time
+from multiprocessing.connection import Connection, Pipe
+from typing import Any
+
+import psutil
+
+from tuned.plan import Plan
+from tuner.search.bench import Case, Comparison, Failure, OutOfTimeError, TrialFailedError
+from tuner.search.shapes import nominal_seconds
+from tuner.timing import SHORT_SPIN, Seconds
+
+# Not multiprocessing's spawn, which would run the user's main script again.
+COMMAND = [sys.executable, "-P", "-W", "ignore", "-m", "tuner.search.worker"]
+# A request has hung after this, plus 100 times what its calls should take.
+PATIENCE_SECONDS = 4.0
+
+
+class WorkerBench:
+    """A `Bench` that measures on this host until `deadline`, a `time.monotonic()`."""
+
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.timing_seconds = 0.0
+        self._worker: tuple[subprocess.Popen[bytes], Connection] | None = None
+        self._last_load = self.now(), self._foreign_cpu_seconds()
+
+    def close(self) -> None:
+        """End the worker. The next request starts another."""
+        if self._worker:
+            (process, connection), self._worker = self._worker, None
+            process.kill()
+            connection.close()
+            process.wait()
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def compare(self, comparison: Comparison) -> Seconds:
+        calls = 2 * comparison.rounds + 2
+        seconds: Seconds = self._ask("compare", (comparison,), comparison.case, calls)
+        return seconds
+
+    def against_numpy(
+        self, case: Case, plans: list[Plan], rounds: int
+    ) -> tuple[list[float], float]:
+        calls = (len(plans) + 1) * rounds
+        ours, theirs = self._ask("against_numpy", (case, plans, rounds), case, calls)
+        return ours, theirs
+
+    def default_algorithm(self, case: Case) -> str:
+        return str(self._ask("default_algorithm", (case,), case, 1))
+
+    def free_cpus(self) -> float:
+        then, before = self._last_load
+        now, after = self._last_load = self.now(), self._foreign_cpu_seconds()
+        return len(_own_cpus()) - (after - before) / (now - then)
+
+    def _foreign_cpu_seconds(self) -> float:
+        every = psutil.cpu_times(percpu=True)
+        ours = [every[cpu] for cpu in _own_cpus() if cpu < len(every)]
+        spent = sum(os.times()[:4])  # this process's, and those of the workers that have ended
+        if self._worker:
+            spent += sum(psutil.Process(self._worker[0].pid).cpu_times()[:2])
+        return sum(cpu.user + cpu.nice + cpu.system for cpu in ours) - spent
+
+    def _ask(self, name: str, arguments: tuple[object, ...], case: Case, calls: int) -> Any:
+        if self.now() >= self.deadline:
+            raise OutOfTimeError
+        process, connection = self._worker or self._start()
+        limit = PATIENCE_SECONDS + 100 * calls * nominal_seconds(case.problem)
+        try:
+            connection.send((name, arguments, limit))
+            answer, seconds = self._receive(connection, limit)
+        except (EOFError, ConnectionError):
+            status = process.wait()
+            self.close()
+            kind: Failure = "hang" if status == -signal.SIGALRM else "crash"
+            cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            raise TrialFailedError(kind, f"{cause} on {case}") from None
+        self.timing_seconds += seconds
+        if isinstance(answer, TrialFailedError):
+            raise answer
+        return answer
+
+    def _receive(self, connection: Connection, limit: float) -> Any:
+        left = self.deadline - self.now()
+        if connection.poll(max(0, min(limit, left, 1e6))):
+            return connection.recv()
+        self.close()
+        if left < limit:
+            raise OutOfTimeError
+        raise TrialFailedError("hang", f"no answer within {limit:.3g} s")
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], Connection]:
+        ours, theirs = Pipe()
+        with theirs:
+            process = subprocess.Popen(
+                [*COMMAND, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=os.environ | SHORT_SPIN | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the tuner, which then ends the worker
+            )
+        self._worker = process, ours
+        try:
+            self._receive(ours, math.inf)
+        except (EOFError, ConnectionError):
+            self.close()
+            raise OSError("the process that times plans could not start") from None
+        return process, ours
+
+
+def _own_cpus() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return list(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
