@@ -28,6 +28,8 @@ REQUIRED_COLUMNS = ("m", "n", "k")
 MOST_ROWS = 100_000
 
 _NUMBER_COLUMNS = ("batch", "m", "n", "k", "largest", "calls")
+_TOTALS = ("total", "totals", "grand_total", "sum")
+_NO_BOUND = ("na", "n/a", "nan", "none", "null", "-")  # as R, pandas and people write it
 _DTYPE_ALIASES: dict[object, str] = {
     alias: np.dtype(scalar).name for alias, scalar in np.sctypeDict.items() if len(alias) > 1
 }
@@ -90,12 +92,17 @@ def dtype_name(spelling: object) -> str:
 def _read_file(path: Path) -> Iterator[tuple[str, Row]]:
     sheet = read_sheet(path, REQUIRED_COLUMNS)
     _check_columns(path, sheet)
+    sum_of_m = 0
     for line, cells in sheet.rows:
         place = f"{path}, line {line}"
         if any(cells[len(sheet.columns) :]):
             raise UsageError(f"{place}: {len(cells)} cells under {len(sheet.columns)} columns")
         record = dict(zip(sheet.columns, map(from_spreadsheet, cells), strict=False))
-        yield place, _parse_row(place, record, comma_groups=sheet.separator == ",")
+        row = _parse_row(place, record, comma_groups=sheet.separator == ",")
+        is_sum_row = column_name(row.name) in _TOTALS and row.problem.m == sum_of_m
+        if not is_sum_row:
+            sum_of_m += row.problem.m
+            yield place, row
 
 
 def _check_columns(path: Path, sheet: Sheet) -> None:
@@ -144,6 +151,8 @@ def _is_blank(value: object) -> bool:
 
 def _parse_cell(column: str, value: object, comma_groups: bool) -> object:
     text = str(value).strip()
+    if column == "largest" and text.lower() in _NO_BOUND:
+        return None
     if column in _NUMBER_COLUMNS:
         if isinstance(value, float) and not value.is_integer():
             return value  # refused later; as text, 2.125 would read as a grouped 2125
@@ -164,6 +173,6 @@ def _make_row(values: dict[str, Any]) -> Row:
     if problem.layout_b == "G" and problem.m != problem.n:
         raise ValueError("layout_b is G, a's own transpose, so m and n must be equal")
     for column, low in ("largest", 0), ("calls", 1):
-        if column in values:
+        if values.get(column) is not None:
             whole_number(column, values[column], low, 2**64)
     return Row(problem, **{"name": problem.describe(), **values})

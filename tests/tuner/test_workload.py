@@ -33,6 +33,8 @@ SAVED_FORMS = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n \n"),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "two files joined": CLEAN.replace("walks", f"# second\n{HEADER}\nwalks"),
+    "a row of sums": CLEAN + "Total,,,5,320,330,6040,,,1,13\n",
+    "R's missing value": CLEAN.replace("G,,", "G,NA,"),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "NumPy's aliases": CLEAN.replace("float32", "np.single"),
     **{form: CLEAN.replace("6000", form) for form in ("6000.0", '"6,000"', "6 000", "6.00E+03")},

@@ -1,6 +1,7 @@
 """The `tune` command."""
 
 import functools
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from tuner.text import printable
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     warn_once = functools.cache(functools.partial(_say, "Warning"))
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
