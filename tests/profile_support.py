@@ -1,4 +1,7 @@
-"""Makes profiles, and runs new processes that load them."""
+"""Makes profiles, and runs new processes that load them.
+
+PYTEST_DONT_REWRITE: tests import this before pytest loads it as a plugin.
+"""
 
 import json
 import os

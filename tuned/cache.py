@@ -77,13 +77,15 @@ def active_profiles() -> list[Loaded]:
 
 def activate() -> None:
     """Make this process multiply with the profiles that are stored now."""
-    entries = [
-        _native_entry(entry, loaded.source)
-        for loaded in active_profiles()
-        for entry in loaded.profile.entries.values()
-    ]
-    status = lib.tuned_install(ffi.new("tuned_entry[]", entries), len(entries))
-    if status != lib.TUNED_DONE:
+    install(
+        (e, loaded.source) for loaded in active_profiles() for e in loaded.profile.entries.values()
+    )
+
+
+def install(entries: Iterable[tuple[Entry, str]]) -> None:
+    """Make this process multiply with just these entries, each given with its source."""
+    table = [_native_entry(entry, source) for entry, source in entries]
+    if lib.tuned_install(ffi.new("tuned_entry[]", table), len(table)) != lib.TUNED_DONE:
         # The plans were checked against the engine's own table, so only memory can have failed.
         raise MemoryError("no memory for the table of plans")
 

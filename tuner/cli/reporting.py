@@ -61,7 +61,7 @@ def _print_speeds(entries: list[Entry], threads: str) -> None:
         say(f"Speed over NumPy with {threads}:")
         _print_list(entries, _MOST_LISTED)
         return
-    say(f"Speed over NumPy with {threads}, of the winner, the default and the classic plan:")
+    say(f"Speed over NumPy with {threads} (winner, untuned default, classic constants):")
     _print_grid(classes)
     if exact := [entry for entry in entries if entry.target not in classes]:
         _print_list(exact, _MOST_LISTED_UNDER_GRID)
