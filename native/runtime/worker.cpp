@@ -13,6 +13,10 @@ namespace {
 // the core to any other thread, such as a BLAS's, while staying awake. Then it sleeps.
 constexpr auto keep_core_time = 10us;
 
+// Linux may queue a worker behind its caller, above all a new one, and then take 10 ms or more to
+// separate them. So a worker is moved when it starts, and when it misses this many offers in a row.
+constexpr unsigned misses_before_moving = 8;
+
 constexpr auto pause_after_refusal = 1s;
 
 // Workers are never destroyed, so that nothing at exit waits for one or frees what it uses.
@@ -63,7 +67,11 @@ void Worker::offer(void (*task)(Seat&)) {
 
 bool Worker::finish_within(Clock::duration patience) {
     State seen = state_.load();
-    if (seen == State::offered && state_.compare_exchange_strong(seen, State::idle)) return true;
+    if (seen == State::offered && state_.compare_exchange_strong(seen, State::idle)) {
+        if (++offers_missed_ % misses_before_moving == 0) system::move_elsewhere(thread_);
+        return true;
+    }
+    offers_missed_ = 0;
     return await([this] { return state_.load() == State::idle; }, patience);
 }
 
@@ -75,7 +83,11 @@ bool Worker::start() {
         return nullptr;
     };
     started_ = system::start_thread(thread_, run, this);
-    if (!started_) next_start = now + pause_after_refusal;
+    if (started_) {
+        system::move_elsewhere(thread_);
+    } else {
+        next_start = now + pause_after_refusal;
+    }
     return started_;
 }
 

@@ -62,6 +62,7 @@ class alignas(unshared_bytes) Worker : public Seat {
 
     alignas(unshared_bytes) std::atomic<bool> hired_{false};
     bool started_ = false;
+    unsigned offers_missed_ = 0;
     pthread_t thread_{};
     std::mutex mutex_;
     std::condition_variable changed_;

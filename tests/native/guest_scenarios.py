@@ -82,6 +82,12 @@ def idle_workers_sleep():
     wait_until(lambda: set(thread_states(ours=True)) == {"S"})
 
 
+def workers_are_not_pinned():
+    check_product()
+    for task in Path("/proc/self/task").iterdir():
+        assert os.sched_getaffinity(int(task.name)) == os.sched_getaffinity(0)
+
+
 def both_sides_of_a_fork_multiply():
     check_product()
     with warnings.catch_warnings(record=True, action="always") as caught:

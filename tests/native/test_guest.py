@@ -32,6 +32,7 @@ def play(scenario, **environment):
     "scenario",
     [
         pytest.param("idle_workers_sleep", marks=needs_workers),
+        pytest.param("workers_are_not_pinned", marks=needs_workers),
         pytest.param("both_sides_of_a_fork_multiply", marks=needs_workers),
         "two_hundred_threads_get_the_serial_answers",
     ],

@@ -32,6 +32,16 @@ int32_t quota_cores() { return read_quota_cores(""); }
 
 void prefer_huge_pages(char* pages, size_t bytes) { madvise(pages, bytes, MADV_HUGEPAGE); }
 
+void move_elsewhere(pthread_t thread) {
+    CpuMask allowed;
+    const int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, allowed) != 0) return;
+    CPU_CLR_S(here, sizeof allowed, allowed);
+    if (pthread_setaffinity_np(thread, sizeof allowed, allowed) != 0) return;
+    CPU_SET_S(here, sizeof allowed, allowed);
+    pthread_setaffinity_np(thread, sizeof allowed, allowed);
+}
+
 void name_this_thread(const char* name) { pthread_setname_np(pthread_self(), name); }
 
 }  // namespace tuned::system

@@ -44,6 +44,9 @@ void prefer_huge_pages(char* pages, size_t bytes);
 // Starts a thread that leaves signals to the program's own. False if the system refuses.
 bool start_thread(pthread_t& thread, void* (*run)(void*), void* argument);
 
+// Moves a thread off the calling thread's CPU if it may run elsewhere. It is not pinned.
+void move_elsewhere(pthread_t thread);
+
 // The name that debuggers and `top` show.
 void name_this_thread(const char* name);
 
