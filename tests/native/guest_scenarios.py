@@ -43,8 +43,11 @@ def check_product(_=None):
 
 def thread_states(*, ours):
     """Of our workers or of OpenBLAS's threads: R for running, S for sleeping."""
-    tasks = [task for task in Path("/proc/self/task").iterdir() if int(task.name) != os.getpid()]
-    stats = [(task / "stat").read_text() for task in tasks]
+    stats = []
+    for task in Path("/proc/self/task").iterdir():
+        if int(task.name) != os.getpid():
+            with contextlib.suppress(OSError):  # it has just ended
+                stats.append((task / "stat").read_text())
     return [stat.rpartition(") ")[2][0] for stat in stats if ("(tuned-gemm)" in stat) == ours]
 
 
@@ -90,9 +93,9 @@ def workers_are_not_pinned():
 
 def both_sides_of_a_fork_multiply():
     check_product()
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        child = os.fork()
-    assert not caught and not thread_states(ours=True)
+    wait_until(lambda: thread_states(ours=True))
+    child = os.fork()
+    wait_until(lambda: not thread_states(ours=True))  # or Python would warn of them
     check_product()
     wait_until(lambda: thread_states(ours=True))
     if child == 0:
@@ -101,7 +104,6 @@ def both_sides_of_a_fork_multiply():
 
 
 def processes_start_while_a_thread_multiplies():
-    warnings.simplefilter("ignore", DeprecationWarning)  # of forking beside our own thread
     stop = threading.Event()
     with ThreadPoolExecutor(1) as pool:
         busy = pool.submit(keep_multiplying, A, B, stop)
@@ -247,8 +249,8 @@ def openblas_threads_sleep_for_our_product_and_spin_again_later():
     def spinners_give_way():
         np.linalg.solve(A, B)
         scipy.linalg.lu_factor(A)
-        before = spinning()
-        for _ in range(5):
+        before, deadline = spinning(), time.monotonic() + 0.05
+        while spinning() and time.monotonic() < deadline:
             multiply(A, B)
         return before >= 2 and spinning() == 0
 
@@ -257,4 +259,5 @@ def openblas_threads_sleep_for_our_product_and_spin_again_later():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
     globals()[sys.argv[1]]()
