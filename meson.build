@@ -35,6 +35,6 @@ python.extension_module(
   install: true,
 )
 
-foreach package : ['tuned', 'tuner', 'native/binding/_tuned_engine-stubs']
+foreach package : ['tuned', 'tuner']
   install_subdir(package, install_dir: python.get_install_dir(), install_tag: 'python-runtime')
 endforeach

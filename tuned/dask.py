@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from dask.system import CPU_COUNT
 from distributed import Worker, WorkerPlugin
-from distributed.comm import get_address_host
-from distributed.compatibility import PeriodicCallback
-from distributed.system import CPU_COUNT
+from distributed.comm.addressing import get_address_host
 from threadpoolctl import ThreadpoolController
+from tornado.ioloop import PeriodicCallback
 
 from tuned import cache, interception
 from tuned.checks import one_of
@@ -63,7 +63,7 @@ class _Process:
                 library.set_num_threads(threads)
 
     async def share_cores(self, worker: Worker) -> None:
-        """Limit the BLAS, whose limit the engine follows, to the cores that each task may count on."""
+        """Limit the BLAS, and with it the engine, to the cores that each task may count on."""
         task_threads = await worker.scheduler.ncores() | {worker.address: worker.state.nthreads}
         host = get_address_host(worker.address)
         tasks = sum(n for address, n in task_threads.items() if get_address_host(address) == host)

@@ -2,12 +2,13 @@
 
 import functools
 import os
-from _thread import RLock  # `threading` would take a tenth of the time allowed for importing
-from collections.abc import Iterator
+from _thread import RLock  # importing `threading` would slow `import tuned`
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
 import numpy as np
+from numpy._core import multiarray, umath
 
 import _tuned_engine as engine
 
@@ -81,10 +82,10 @@ def mode_in_force() -> Mode | None:
 def _check_numpy() -> None:
     """Prove that each entry reaches the engine: their layouts are no promise of NumPy's."""
     table = bytearray(engine.RECORDING_BYTES)
-    entries = {
+    entries: dict[str, Callable[..., object]] = {
         "@": np.ndarray.__matmul__,
-        "numpy.matmul": np._core.umath.matmul,
-        "numpy.dot": np._core.multiarray.dot,
+        "numpy.matmul": umath.matmul,
+        "numpy.dot": multiarray.dot,
         "ndarray.dot": np.ndarray.dot,
     }
     lengths = dict(enumerate(entries, start=2))

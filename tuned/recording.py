@@ -52,7 +52,8 @@ class Recording:
         for table in self._tables:
             for entry, dtype, *sizes, a, b, reason, count, time in engine.read_recording(table)[0]:
                 layouts = (LAYOUTS[a], LAYOUTS[b]) if a >= 0 else ("", "")
-                key = (entry, "" if dtype is None else dtype.name, *sizes, *layouts, reason)
+                name = "" if dtype is None else dtype.name
+                key: tuple[Any, ...] = (entry, name, *sizes, *layouts, reason)
                 calls[key] += count
                 nanoseconds[key] += time
         for key, time in nanoseconds.most_common():

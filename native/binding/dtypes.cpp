@@ -48,13 +48,16 @@ PyArray_Descr* promote(PyArray_Descr* first, PyArray_Descr* second) {
     return common ? engine_types[common.descr()->type_num].descr : nullptr;
 }
 
-bool has_metadata(PyArrayObject* array) {
-    return array && PyDataType_METADATA(PyArray_DESCR(array));
+bool has_type_keywords(const Request& request) {
+    return request.dtype || request.signature || request.casting;
 }
 
-Ref resolve(const Request& request, PyArrayObject* a, PyArrayObject* b, PyArrayObject* out) {
-    if (request.entry == Entry::matmul && (request.dtype || request.signature || request.casting ||
-                                           has_metadata(a) || has_metadata(b))) {
+bool has_metadata(PyArrayObject* array) { return PyDataType_METADATA(PyArray_DESCR(array)); }
+
+[[gnu::noinline]] Ref resolve(const Request& request, PyArrayObject* a, PyArrayObject* b,
+                              PyArrayObject* out) {
+    if (request.entry == Entry::matmul &&
+        (has_type_keywords(request) || has_metadata(a) || has_metadata(b))) {
         return ask_numpy(request, a, b, out);
     }
     PyArray_Descr* common = promote(PyArray_DESCR(a), PyArray_DESCR(b));
@@ -109,7 +112,12 @@ bool list_engine_types() {
 }
 
 Ref resolve_dtype(const Request& request, PyArrayObject* a, PyArrayObject* b, PyArrayObject* out) {
-    if (!engine_computes(PyArray_DESCR(a)) || !engine_computes(PyArray_DESCR(b))) return {};
+    PyArray_Descr* own = PyArray_DESCR(a);
+    if (!engine_computes(own) || !engine_computes(PyArray_DESCR(b))) return {};
+    if (own == engine_types[own->type_num].descr && own == PyArray_DESCR(b) &&
+        (!out || own == PyArray_DESCR(out)) && !has_type_keywords(request)) {
+        return Ref::to(own);
+    }
     Ref descr = resolve(request, a, b, out);
     if (!descr) PyErr_Clear();
     return descr && engine_computes(descr.descr()) ? std::move(descr) : Ref();
@@ -135,9 +143,10 @@ bool Coefficient::store(Number number) {
 // Integers wrap, as the sums do, so alpha=-1 subtracts for unsigned types too.
 bool Coefficient::read_integer(PyObject* value, PyArray_Descr* descr) {
     if (!PyIndex_Check(value) || PyArray_Check(value)) {
-        const double number = PyFloat_AsDouble(value);
-        if (PyErr_Occurred() || !std::isfinite(number) || number != std::trunc(number))
+        const Py_complex number = PyComplex_AsCComplex(value);
+        if (PyErr_Occurred() || number.imag != 0 || number.real != std::trunc(number.real)) {
             return false;
+        }
     }
     const Ref whole(PyNumber_Long(value));
     if (!whole) return false;

@@ -6,25 +6,37 @@
 namespace tuned::binding {
 namespace {
 
+// 1 or 0, or -1 with an exception set.
+int is_one(PyObject* coefficient) {
+    const Ref one(PyLong_FromLong(1));
+    return PyObject_RichCompareBool(coefficient, one.get(), Py_EQ);
+}
+
 Ref scaled(PyObject* coefficient, Ref array) {
     if (!coefficient || !array) return array;
-    const Ref one(PyLong_FromLong(1));
-    const int is_one = PyObject_RichCompareBool(coefficient, one.get(), Py_EQ);
-    if (is_one) return is_one < 0 ? Ref() : std::move(array);
+    if (const int unchanged = is_one(coefficient)) return unchanged < 0 ? Ref() : std::move(array);
     return Ref(PyNumber_Multiply(array.get(), coefficient));
 }
 
-// a @ b in the mode asked for. NumPy raises what is wrong with the operands.
-Ref plain_product(const Request& gemm) {
-    Request request{Entry::matmul, gemm.mode};
-    request.a = gemm.a;
-    request.b = gemm.b;
+// The type that holds a, b and c, or None if that is for NumPy to find.
+Ref common_dtype(const Request& gemm) {
+    if (!PyArray_Check(gemm.a) || !PyArray_Check(gemm.b)) return Ref::to(Py_None);
+    PyArrayObject* arrays[] = {as_array(gemm.a), as_array(gemm.b), as_array(gemm.out)};
+    return Ref(PyArray_ResultType(3, arrays, 0, nullptr));
+}
+
+// a @ b in the mode asked for; `out` may be null. NumPy raises what is wrong with the operands.
+Ref plain_product(const Request& gemm, PyObject* out) {
+    const Ref dtype = common_dtype(gemm), names(dtype ? Py_BuildValue("(s)", "dtype") : nullptr);
+    if (!names) return {};
+    PyObject* const values[] = {gemm.a, gemm.b, out ? out : Py_None, dtype.get()};
+    Request request = read_matmul({values, 3, names.get()}, gemm.mode);
     request.plan = gemm.plan;
     Product product(request);
     Ref result(product.compute());
     if (product.reason() == Reason::none) return result;
-    PyObject* const operands[] = {gemm.a, gemm.b};
-    return Ref(numpy.call_matmul(numpy.matmul, operands, 2, nullptr));
+    product.drop_arrays();
+    return Ref(numpy.call_matmul(numpy.matmul, values, 3, names.get()));
 }
 
 PyObject* raise_for_shapes(const Request& request) {
@@ -74,7 +86,11 @@ PyObject* gemm_by_numpy(const Request& request, Reason reason) {
     const int reads_c = request.beta ? PyObject_IsTrue(request.beta) : 0;
     if (reads_c < 0) return nullptr;
 
-    Ref total = reads_operands ? scaled(request.alpha, plain_product(request))
+    if (reason == Reason::plan && !reads_c && (!request.alpha || is_one(request.alpha) == 1)) {
+        return plain_product(request, request.out).release();
+    }
+
+    Ref total = reads_operands ? scaled(request.alpha, plain_product(request, nullptr))
                                : Ref(PyArray_Zeros(0, nullptr, new_reference(PyArray_DESCR(c)), 0));
     if (total && reads_c) {
         const Ref kept = scaled(request.beta, Ref::to(c));

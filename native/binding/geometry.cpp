@@ -115,10 +115,26 @@ bool Geometry::measure(PyArrayObject* a, PyArrayObject* b, PyArrayObject* out) {
     return true;
 }
 
+// The commonest case, in which a tiny product would notice the general rules' time.
+bool Geometry::match_matrices(PyArrayObject* a, PyArrayObject* b, PyArrayObject* out) {
+    stack_count_ = 0;
+    result_ndim_ = 2;
+    a_.row = b_.row = c_.row = 0;
+    a_.column = b_.column = c_.column = 1;
+    m = result_shape_[0] = PyArray_DIM(a, 0);
+    n = result_shape_[1] = PyArray_DIM(b, 1);
+    k = PyArray_DIM(a, 1);
+    return PyArray_DIM(b, 0) == k &&
+           (!out || (PyArray_DIM(out, 0) == m && PyArray_DIM(out, 1) == n));
+}
+
 bool Geometry::match(const Request& request, PyArrayObject* a, PyArrayObject* b,
                      PyArrayObject* out) {
     moved_axes_ = request.axes != nullptr;
     const int out_ndim = out ? PyArray_NDIM(out) : -1;
+    if (PyArray_NDIM(a) == 2 && PyArray_NDIM(b) == 2 && !moved_axes_ && (!out || out_ndim == 2)) {
+        return match_matrices(a, b, out);
+    }
     const bool fits =
         request.entry == Entry::dot
             ? assign_dot_roles(PyArray_NDIM(a), PyArray_NDIM(b)) && measure(a, b, nullptr)

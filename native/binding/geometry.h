@@ -38,6 +38,7 @@ class Geometry {
         int8_t stack[NPY_MAXDIMS];
     };
 
+    bool match_matrices(PyArrayObject* a, PyArrayObject* b, PyArrayObject* out);
     bool assign_matmul_roles(PyObject* axes, int a_ndim, int b_ndim, int out_ndim);
     bool assign_dot_roles(int a_ndim, int b_ndim);
     bool assign_roles(Roles& roles, int ndim, bool has_row, bool has_column, PyObject* core) const;

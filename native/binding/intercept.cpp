@@ -21,21 +21,49 @@ struct Hook {
 Hook<vectorcallfunc> matmul_hook, dot_hook;
 Hook<PyCFunction> method_hook;
 
+// Whether one look at an operand shows that a Product would refuse it.
+bool is_foreign(Entry entry, PyObject* operand) {
+    if (PyArray_CheckExact(operand)) {
+        PyArrayObject* array = as_array(operand);
+        return !engine_computes(PyArray_DESCR(array)) || is_scalar(array, entry, mode_in_force);
+    }
+    return !is_sequence(operand) && mode_in_force != TUNED_MODE_REPRODUCIBLE;
+}
+
+// Most calls that are not taken pay only for this.
+bool passes_through(Entry entry, PyObject* a, PyObject* b) {
+    return (is_foreign(entry, a) || is_foreign(entry, b)) && !is_recording();
+}
+
 PyObject* caught_matmul(PyObject* matmul, PyObject* const* values, size_t count, PyObject* names) {
-    return serve(read_matmul({values, PyVectorcall_NARGS(count), names}, mode_in_force),
-                 [&](Reason) { return matmul_hook.original(matmul, values, count, names); });
+    const Arguments arguments{values, PyVectorcall_NARGS(count), names};
+    const auto numpy_way = [=](auto...) {
+        return matmul_hook.original(matmul, values, count, names);
+    };
+    if (arguments.positional >= 2 && passes_through(Entry::matmul, values[0], values[1])) {
+        return numpy_way();
+    }
+    return serve(read_matmul(arguments, mode_in_force), numpy_way);
 }
 
 PyObject* caught_dot(PyObject* dot, PyObject* const* values, size_t count, PyObject* names) {
-    return serve(read_dot(nullptr, {values, PyVectorcall_NARGS(count), names}, mode_in_force),
-                 [&](Reason) { return dot_hook.original(dot, values, count, names); });
+    const Arguments arguments{values, PyVectorcall_NARGS(count), names};
+    const auto numpy_way = [=](auto...) { return dot_hook.original(dot, values, count, names); };
+    if (arguments.positional >= 2 && passes_through(Entry::dot, values[0], values[1])) {
+        return numpy_way();
+    }
+    return serve(read_dot(nullptr, arguments, mode_in_force), numpy_way);
 }
 
 PyObject* caught_method(PyObject* self, PyObject* const* values, Py_ssize_t positional,
                         PyObject* names) {
-    return serve(read_dot(self, {values, positional, names}, mode_in_force), [&](Reason) {
+    const auto numpy_way = [=](auto...) {
         return function_cast<FastCall*>(method_hook.original)(self, values, positional, names);
-    });
+    };
+    if (positional >= 1 && passes_through(Entry::dot, self, values[0])) {
+        return numpy_way();
+    }
+    return serve(read_dot(self, {values, positional, names}, mode_in_force), numpy_way);
 }
 
 bool unexpected(const char* name) {

@@ -1,34 +1,11 @@
 #include "binding/product.h"
 
-#include <cstring>
-
 #include "binding/launch.h"
 #include "binding/overlap.h"
 #include "binding/subclasses.h"
 
 namespace tuned::binding {
 namespace {
-
-bool is_sequence(PyObject* object) {
-    return PyList_CheckExact(object) || PyTuple_CheckExact(object);
-}
-
-// dot scales by an operand with one element, and has its own ways with NaN when it does.
-bool has_one_element(PyArrayObject* array) {
-    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-        if (PyArray_DIM(array, axis) != 1) return false;
-    }
-    return true;
-}
-
-// NumPy has no alpha and beta, so gemm runs this where a plan names NumPy.
-tuned_plan packed_plan() {
-    tuned_plan plan;
-    static_assert(TUNED_LEFT_OUT == -1);
-    std::memset(&plan, 0xff, sizeof plan);
-    plan.algorithm = TUNED_ALGORITHM_PACKED;
-    return plan;
-}
 
 const char* name_in_errors(Entry entry) {
     if (entry == Entry::dot) return numpy.at_least_2_3 ? "dot" : nullptr;
@@ -97,9 +74,8 @@ bool Product::prepare() {
     if (!request_.understood) return refuse(Reason::keyword);
     if (!admit_operands()) return false;
     PyArrayObject *a = a_.array(), *b = b_.array(), *out = out_.array();
-    if (PyArray_NDIM(a) == 0 || PyArray_NDIM(b) == 0) return refuse(Reason::scalar);
-    if (request_.entry == Entry::dot && request_.mode != TUNED_MODE_REPRODUCIBLE &&
-        (has_one_element(a) || has_one_element(b))) {
+    if (is_scalar(a, request_.entry, request_.mode) ||
+        is_scalar(b, request_.entry, request_.mode)) {
         return refuse(Reason::scalar);
     }
     if (!(descr_ = resolve_dtype(request_, a, b, out))) return refuse(Reason::dtype);
@@ -160,13 +136,7 @@ bool Product::place_result() {
 bool Product::run() {
     geometry_.point(call_, a_.array(), b_.array(), PyArray_BYTES(c_.array()),
                     PyArray_STRIDES(c_.array()));
-    const char* name = name_in_errors(request_.entry);
-    Outcome outcome = launch(call_, name);
-    if (outcome == Outcome::use_numpy && request_.entry == Entry::gemm) {
-        static const tuned_plan packed = packed_plan();
-        call_.plan = &packed;
-        outcome = launch(call_, name);
-    }
+    const Outcome outcome = launch(call_, name_in_errors(request_.entry));
     return outcome == Outcome::use_numpy ? refuse(Reason::plan) : outcome == Outcome::done;
 }
 

@@ -7,6 +7,19 @@
 
 namespace tuned::binding {
 
+inline bool is_sequence(PyObject* object) {
+    return PyList_CheckExact(object) || PyTuple_CheckExact(object);
+}
+
+// dot also takes any array of one element as a factor, and then has its own ways with NaN.
+inline bool is_scalar(PyArrayObject* array, Entry entry, tuned_mode mode) {
+    if (entry != Entry::dot || mode == TUNED_MODE_REPRODUCIBLE) return PyArray_NDIM(array) == 0;
+    for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+        if (PyArray_DIM(array, axis) != 1) return false;
+    }
+    return true;
+}
+
 // Its methods return null either with an exception set or with a reason to leave the call to NumPy.
 class Product {
    public:

@@ -93,8 +93,16 @@ bool give_mode(Request& request, PyObject* value) {
     return mode.has_value();
 }
 
+// Plans are immutable, and a loop passes the same one each time, so the last one is remembered.
 bool give_plan(Request& request, PyObject* value, tuned_plan& plan) {
+    static PyObject* last_object = nullptr;
+    static tuned_plan last_plan;
     if (value == Py_None) return true;
+    request.plan = &plan;
+    if (value == last_object) {
+        plan = last_plan;
+        return true;
+    }
     const Ref bytes(PyObject_GetAttr(value, plan_attribute));
     if (!bytes || !PyBytes_Check(bytes.get()) || PyBytes_GET_SIZE(bytes.get()) != sizeof plan) {
         PyErr_Format(PyExc_TypeError, "plan must be a tuned.Plan or None, not %s",
@@ -102,7 +110,8 @@ bool give_plan(Request& request, PyObject* value, tuned_plan& plan) {
         return false;
     }
     std::memcpy(&plan, PyBytes_AS_STRING(bytes.get()), sizeof plan);
-    request.plan = &plan;
+    last_plan = plan;
+    Py_XDECREF(std::exchange(last_object, Py_NewRef(value)));
     return true;
 }
 

@@ -48,8 +48,12 @@ Keyword keyword_named(PyObject* name);
 
 // Its references are borrowed from the caller. Those that were left out are null.
 struct Request {
+    // As an aggregate it would be zeroed by a string instruction, which takes longer to start.
+    explicit Request(Entry entry, tuned_mode mode = TUNED_MODE_ACCURATE)
+        : entry(entry), mode(mode) {}
+
     Entry entry;
-    tuned_mode mode = TUNED_MODE_ACCURATE;
+    tuned_mode mode;
     int32_t threads = 0;
     bool understood = true;    // false if an argument is one that only NumPy can judge
     bool keeps_array = false;  // out=...: a result without dimensions stays an array

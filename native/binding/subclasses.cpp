@@ -38,8 +38,14 @@ PyObject* wrap_like_matmul(const Request& request, Ref result) {
     const Ref operands(PyTuple_Pack(request.out ? 3 : 2, request.a, request.b, request.out));
     const Ref context(Py_BuildValue("(OOi)", numpy.matmul, operands.get(), 0));
     if (!context) return nullptr;
-    return PyObject_CallFunctionObjArgs(wrap.get(), request.out ? request.out : result.get(),
-                                        context.get(), wants_scalar ? Py_True : Py_False, nullptr);
+    PyObject* const arguments[] = {request.out ? request.out : result.get(), context.get(),
+                                   wants_scalar ? Py_True : Py_False};
+    // NumPy also accepts methods that lack the last parameters.
+    for (size_t count = 3;; --count) {
+        PyObject* wrapped = PyObject_Vectorcall(wrap.get(), arguments, count, nullptr);
+        if (wrapped || count == 1 || !PyErr_ExceptionMatches(PyExc_TypeError)) return wrapped;
+        PyErr_Clear();
+    }
 }
 
 // dot knows no __array_wrap__: it makes an array of the class that has the higher priority.
