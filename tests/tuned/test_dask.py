@@ -1,0 +1,85 @@
+"""The plugin, on a real cluster of worker processes on this machine."""
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+from product_support import whole
+from profile_support import PLAN, SQUARE, save
+
+import tuned
+from _tuned_engine import lib
+from tuned.dask import TunedPlugin
+from tuned.interception import mode_in_force
+from tuned.profile import Entry
+
+pytestmark = pytest.mark.unsanitized
+
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+NO_THREAD_LIMITS = {
+    f"distributed.nanny.pre-spawn-environ.{library}_NUM_THREADS": CPU_COUNT
+    for library in ("OMP", "MKL", "OPENBLAS")
+}
+
+
+def test_workers_multiply_with_the_hosts_profile_and_their_share_of_it(monkeypatch):
+    for library in ("OMP", "MKL", "OPENBLAS"):  # Dask sets them in this process too
+        monkeypatch.setenv(f"{library}_NUM_THREADS", str(CPU_COUNT))
+
+    def state():
+        explanation = tuned.explain(*np.ones((2, 300, 300)))
+        return mode_in_force(), explanation.source == "tuned", explanation.problem.threads
+
+    def start_counting(dask_worker):
+        dask_worker.table = bytearray(tuned.recording.engine.RECORDING_BYTES)
+        tuned.recording.engine.start_recording(dask_worker.table)
+
+    def count(dask_worker):
+        return sum(call.calls for call in tuned.Recording([dask_worker.table]) if call.m == 50)
+
+    with (
+        dask.config.set(NO_THREAD_LIMITS),
+        LocalCluster(n_workers=1, **LOCAL) as cluster,
+        Client(cluster) as client,
+    ):
+        [(mode, is_tuned, limit)] = client.run(state).values()
+        assert (mode, is_tuned) == (None, False)
+        save(Entry(SQUARE.classify(), PLAN))
+        client.register_plugin(TunedPlugin(mode="reproducible"))
+        [first] = client.run(state).values()
+        assert first == ("reproducible", True, limit)
+
+        cluster.scale(2)
+        client.wait_for_workers(2)
+        share = min(limit, max(1, CPU_COUNT // 2))
+        assert ("reproducible", True, share) in client.run(state).values()
+        client.register_plugin(TunedPlugin())
+        assert list(client.run(state).values()) == [("accurate", True, share)] * 2
+
+        client.run(start_counting)
+        a, b = whole((200, 150)), whole((150, 100))
+        x, y = da.from_array(a, chunks=50), da.from_array(b, chunks=50)
+        np.testing.assert_array_equal((x @ y).compute(), a @ b)
+        np.testing.assert_array_equal(da.dot(x, y).compute(), a @ b)
+        assert sum(client.run(count).values()) == 2 * (4 * 2 * 3)
+
+        client.unregister_worker_plugin("tuned")
+        assert list(client.run(state).values()) == [(None, True, limit)] * 2
+
+
+def test_workers_in_the_clients_process_leave_it_as_it_was():
+    limit = lib.tuned_thread_limit()
+    with (
+        LocalCluster(n_workers=2, processes=False, protocol="tcp://", **LOCAL) as cluster,
+        Client(cluster) as client,
+    ):
+        client.register_plugin(TunedPlugin())
+        assert mode_in_force() == "accurate"
+    assert (mode_in_force(), lib.tuned_thread_limit()) == (None, limit)
+
+
+def test_a_bad_mode_is_refused_on_the_client():
+    with pytest.raises(ValueError, match="mode must be"):
+        TunedPlugin(mode="quick")

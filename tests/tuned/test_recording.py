@@ -1,0 +1,93 @@
+"""`record` lists a block's products."""
+
+import numpy as np
+import pytest
+
+import tuned
+from tuned import Plan
+from tuner.workload import load_workload
+
+A = np.ones((6, 4))
+
+
+def problems(calls):
+    return {call.describe(): call.calls for call in calls}
+
+
+def test_problems_and_their_counts():
+    stack = np.ones((2, 5, 3, 6), "float32")
+    with tuned.record() as calls:
+        for _ in range(3):
+            A.T @ A
+        np.dot(A, np.ones(4))
+        stack @ A.astype("float32")
+        tuned.multiply(A[:, :3], np.ones((2, 3)).T)
+        tuned.gemm(A.astype(int), np.ones((4, 2), "q"), np.ones((6, 2), int))
+        A.astype("q") @ np.ones((4, 2), "q")
+    A.T @ A
+    assert problems(calls) == {
+        "matmul float64 4x4x6 FG": 3,
+        "dot float64 6x1x4 CC": 1,
+        "matmul float32 10 of 3x4x6 CB": 1,
+        "matmul float64 6x2x3 SF": 1,
+        "matmul int64 6x2x4 CC": 2,
+    }
+    assert all(call.taken and call.seconds > 0 for call in calls)
+
+
+def test_the_costliest_comes_first():
+    big = np.ones((500, 500))
+    with tuned.record() as calls:
+        A.T @ A
+        big @ big
+    assert [call.m for call in calls] == [500, 4]
+    assert (len(calls), calls[0].m) == (2, 500)
+
+
+def test_calls_left_to_numpy_say_why():
+    with tuned.record() as calls:
+        A.T @ A.astype(object)
+        np.dot(A, 2)
+        A.view(np.memmap) @ A.T
+        tuned.multiply(A, np.ones((4, 9)), plan=Plan("numpy"))
+        with pytest.raises(ValueError, match="mismatch"):
+            A @ A
+    assert {call.describe(): call.reason for call in calls if not call.taken} == {
+        "matmul object 4x4x6": "the engine does not compute this dtype",
+        "dot": "an operand is not a plain NumPy array",
+        "matmul float64 6x6x4": "an operand is not a plain NumPy array",
+        "matmul float64 6x9x4 CC": "the plan for this problem is NumPy",
+    }
+    assert "NumPy: the engine does not compute this dtype" in repr(calls)
+    assert [row["n"] for row in calls.workload()] == [9]
+
+
+def test_it_is_a_workload():
+    with tuned.record() as calls:
+        A.T @ A, A.T @ A, A[:0] @ A.T
+    [row] = load_workload(calls)
+    assert (row.problem[:4], row.problem.layout_b, row.calls) == ((4, 4, 6, "float64"), "G", 2)
+
+
+def test_recordings_nest():
+    with tuned.record() as outer:
+        A.T @ A
+        with tuned.record() as inner:
+            assert str(inner) == "No products were recorded."
+            A.T @ A
+    assert [call.calls for call in (*outer, *inner)] == [2, 1]
+
+
+def test_memory_is_bounded_and_costly_problems_stay():
+    big = np.ones((600, 600))
+    with tuned.record() as calls:
+        big @ big
+        for m in range(1, 31):
+            for n in range(1, 31):
+                for k in range(1, 21):
+                    big[:m, :k] @ big[-k:, :n]
+    listed = list(calls)
+    assert len(listed) < 8300
+    assert sum(call.calls for call in listed) + calls.dropped == 18_001
+    assert 600 in [call.m for call in listed]
+    assert str(calls).endswith("and 17981 calls of cheaper problems")
