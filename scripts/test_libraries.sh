@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Runs NumPy's and scikit-learn's own tests, from the installed packages, under `tune run`.
+# Usage: scripts/test_libraries.sh [SUITE...]      MODE=reproducible picks another mode.
+set -euo pipefail
+
+suites=("$@")
+((${#suites[@]})) || suites=(products einsum linalg decomposition mixture neural_network linear_model)
+
+# Away from the checkout, whose pytest settings are not theirs.
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+
+tuned_python() { python -m tuner run --mode "${MODE:-accurate}" -- python "$@"; }
+tuned_pytest() { tuned_python -m pytest -q -p no:cacheprovider --pyargs "$@"; }
+
+# The tests would pass just as well if nothing were caught.
+tuned_python -c 'import numpy, tuned.interception as caught; assert caught.mode_in_force()'
+
+status=0
+for suite in "${suites[@]}"; do
+    echo "== $suite"
+    case $suite in
+    products)
+        tuned_pytest numpy._core.tests.test_{multiarray,numeric,ufunc,umath,regression,mem_overlap} \
+            numpy.matrixlib numpy.ma.tests.test_{core,extras} -k "matmul or dot or inner or matrix"
+        ;;
+    einsum) tuned_pytest numpy._core.tests.test_einsum ;;
+    linalg) tuned_pytest numpy.linalg -m "not slow" ;;
+    *) tuned_pytest "sklearn.$suite" ;;
+    esac || status=1
+done
+exit $status
