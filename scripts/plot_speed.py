@@ -59,8 +59,7 @@ def draw_products(axes: Axes, table: pd.DataFrame) -> None:
 def plot(workload: Workload, output: Path) -> None:
     squares, products = tuner.bench(), tuner.bench(workload)
     # A fixed salt keeps the SVG's ids, and so its diff, the same from run to run.
-    style = {"axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "tuned-gemm"}
-    with mpl.rc_context(style):
+    with mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": ""}):
         figure = Figure(figsize=(10, max(4.5, 1 + 0.36 * len(products))), layout="constrained")
         left, right = figure.subplots(1, 2)
         draw_squares(left, squares)

@@ -31,7 +31,7 @@ class Explanation(NamedTuple):
     reason: str = ""
     """Why NumPy computes the product; empty if the engine does."""
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         lines = {}
         if self.problem:
             lines["problem"] = f"{self.problem.describe()}, thread limit {self.problem.threads}"
@@ -45,8 +45,6 @@ class Explanation(NamedTuple):
         if self.reason:
             lines["reason"] = self.reason
         return "\n".join(f"{label + ':':9}{text}" for label, text in lines.items())
-
-    __repr__ = __str__
 
 
 def explain(

@@ -20,6 +20,7 @@ LARGEST_FILE_BYTES = 64 << 20
 
 _FIGURES = ("gflops", "speedup", "default_speedup", "classic_speedup")
 _NOTES = ("name", "compared_with", "tuned_at")
+_JSON_NAMES: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 
 
 class ProfileError(ValueError):
@@ -148,8 +149,7 @@ def _read_document(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _field(record: dict[str, Any], name: str, kind: type) -> Any:
     if not isinstance(record.get(name), kind):
-        expected = {dict: "an object", list: "a list", str: "text"}[kind]
-        raise TypeError(f"{name} must be {expected}")
+        raise TypeError(f"{name} must be {_JSON_NAMES[kind]}")
     return record[name]
 
 

@@ -50,11 +50,10 @@ def best_over_time(trials: pd.DataFrame) -> go.Figure:
     """Each search's best speed so far, and their mean."""
     best = analysis.best_so_far(trials)
     plot = _new_figure(height=380, showlegend=True)
-    for index, (search, curve) in enumerate(best.iloc[:, :_MOST_CURVES].items()):
-        problem, threads = search  # type: ignore[misc]
+    for index, (problem, threads) in enumerate(best.columns.to_numpy()[:_MOST_CURVES]):
         plot.add_scatter(
             x=best.index,
-            y=curve,
+            y=best.iloc[:, index],
             name="one search",
             legendgroup="searches",
             showlegend=index == 0,

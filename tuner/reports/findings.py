@@ -107,7 +107,7 @@ class Findings:
 
 def _compare(entries: list[Entry]) -> str:
     """Geometric means of the winners' speed over each rival's."""
-    rivals = {
+    rivals: dict[str, list[tuple[float | None, float | None]]] = {
         "NumPy": [(e.speedup, 1.0) for e in entries],
         "default": [(e.speedup, e.default_speedup) for e in entries],
         "classic": [(e.speedup, e.classic_speedup) for e in entries],
