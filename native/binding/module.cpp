@@ -10,7 +10,7 @@
 namespace tuned::binding {
 namespace {
 
-constexpr int numpy_2_3_api_version = 0x14;
+constexpr int numpy_2_3_api_version = 0x14, numpy_2_6_api_version = 0x17;
 
 constexpr char multiply_doc[] =
     R"(multiply($module, /, a, b, out=None, *, mode='accurate', plan=None, **numpy_keywords)
@@ -95,6 +95,7 @@ bool find_numpy() {
     const vectorcallfunc* field = vectorcall_field(numpy.matmul);
     numpy.call_matmul = field && *field ? *field : PyObject_Vectorcall;
     numpy.at_least_2_3 = PyArray_RUNTIME_VERSION >= numpy_2_3_api_version;
+    numpy.at_least_2_6 = PyArray_RUNTIME_VERSION >= numpy_2_6_api_version;
     tuned_follow_blas(PyArray_API);
     return true;
 }

@@ -74,6 +74,7 @@ struct NumPy {
     PyObject *matmul, *dot, *may_share_memory;
     vectorcallfunc call_matmul;  // NumPy's own, whether or not `matmul` is intercepted
     bool at_least_2_3;           // which brought `out=...` and floating-point errors from dot
+    bool at_least_2_6;           // which deprecated dot of a matrix with a stack
 };
 
 inline NumPy numpy;

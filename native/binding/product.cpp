@@ -7,6 +7,12 @@
 namespace tuned::binding {
 namespace {
 
+// NumPy must get to warn of these, unless that would cost the promise of the same bits.
+bool is_deprecated(const Request& request, PyArrayObject* a, PyArrayObject* b) {
+    return request.entry == Entry::dot && PyArray_NDIM(b) > 2 && PyArray_NDIM(a) >= 2 &&
+           numpy.at_least_2_6 && request.mode != TUNED_MODE_REPRODUCIBLE;
+}
+
 const char* name_in_errors(Entry entry) {
     if (entry == Entry::dot) return numpy.at_least_2_3 ? "dot" : nullptr;
     return entry == Entry::gemm ? "gemm" : "matmul";
@@ -78,6 +84,7 @@ bool Product::prepare() {
         is_scalar(b, request_.entry, request_.mode)) {
         return refuse(Reason::scalar);
     }
+    if (is_deprecated(request_, a, b)) return refuse(Reason::shapes);
     if (!(descr_ = resolve_dtype(request_, a, b, out))) return refuse(Reason::dtype);
     if (!geometry_.match(request_, a, b, out)) return refuse(Reason::shapes);
     if (request_.order && !PyArray_OrderConverter(request_.order, &order_)) {

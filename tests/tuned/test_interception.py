@@ -3,6 +3,7 @@
 import functools
 import operator
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -97,6 +98,8 @@ def dot_shapes(draw):
 @given(operands(dot_shapes(), mixed=True), modes, st.booleans())
 def test_dot_on_any_operands(pair, mode, as_method):
     def call():
+        if mode == "reproducible":
+            warnings.simplefilter("ignore", DeprecationWarning)
         return pair[0].dot(pair[1]) if as_method else np.dot(*pair)
 
     assert_same_outcome(tuned.enabled(mode=mode)(call), call)
