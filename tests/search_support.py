@@ -5,6 +5,8 @@ from random import Random
 
 import numpy as np
 
+from tuned.plan import Plan
+from tuner.fleet import quiet_optuna
 from tuner.search.bench import OutOfTimeError
 from tuner.search.context import Context
 from tuner.search.incumbents import Incumbents
@@ -12,6 +14,7 @@ from tuner.search.ledger import Ledger
 from tuner.search.schedule import pursue
 from tuner.search.shapes import nominal_seconds
 
+SAMPLE_SECONDS = 1e-3  # longer than the real one, so that a budget holds fewer trials
 SLOW_ALGORITHMS = {"standard": 0.05, "tiled": 0.6, "recursive": 0.3, "packed": 0.85, "numpy": 0.7}
 
 
@@ -48,8 +51,8 @@ class ModelBench:
         best = self._time(exact, rounds).min(axis=0).tolist()
         return best[:-1], best[-1]
 
-    def default_algorithm(self, case):
-        return "direct"
+    def derived_plan(self, case):
+        return Plan("direct")
 
     def free_cpus(self):
         return self.cpus
@@ -60,7 +63,7 @@ class ModelBench:
 
     def _time(self, exact, rounds):
         seconds = np.array(exact) * np.exp(self.random.normal(0, self.noise, (rounds, len(exact))))
-        self.clock += np.maximum(seconds, 3e-4).sum() + exact[0]
+        self.clock += np.maximum(seconds, SAMPLE_SECONDS).sum() + exact[0]
         if self.clock > self.budget:
             self.clock = self.budget
             raise OutOfTimeError
@@ -72,7 +75,8 @@ def tune_on(bench, goals, *, seed=0, fleet=None):
     incumbents = Incumbents()
     context = Context(bench, Ledger(fleet, lambda goal: None), incumbents, Random(seed))
     try:
-        pursue(goals, context, bench.budget)
+        with quiet_optuna():
+            pursue(goals, context, bench.budget)
     except OutOfTimeError:
         assert bench.now() == bench.budget
     return incumbents.outcomes

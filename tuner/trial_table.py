@@ -44,7 +44,9 @@ def trials(storage: str | None = None) -> pd.DataFrame:
 def _typed(column: "pd.Series[Any]", kind: Any) -> "pd.Series[Any]":
     """A damaged value goes missing, and does not take the table with it."""
     if kind.startswith("datetime"):
-        column = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
+        column = pd.to_datetime(
+            column.astype("string"), utc=True, format="ISO8601", errors="coerce"
+        )
     elif kind != "string":
         column = pd.to_numeric(column, errors="coerce")
         if kind == "Int64":

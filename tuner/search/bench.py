@@ -69,8 +69,8 @@ class Bench(Protocol):
     ) -> tuple[list[float], float]:
         """The best seconds per call of each plan, and of NumPy."""
 
-    def default_algorithm(self, case: Case) -> str:
-        """What the engine picks if a plan leaves the algorithm out."""
+    def derived_plan(self, case: Case) -> Plan:
+        """What the engine fills in if a plan leaves everything out."""
 
     def free_cpus(self) -> float:
         """How many CPUs other programs left free, on average since this was last asked."""

@@ -6,18 +6,20 @@ from statistics import fmean, geometric_mean
 
 from tuned.plan import Plan
 from tuned.problem import Problem
-from tuner.search.bench import TrialFailedError
+from tuner.search.bench import Case, TrialFailedError
+from tuner.search.confirmation import rounds_for
 from tuner.search.context import Context
 from tuner.search.goals import Goal
 from tuner.search.ledger import Origin, Trial
 from tuner.search.proposer import Proposer
 from tuner.search.race import DEFAULT, FAILED_SCORE, Race, Standing
 from tuner.search.shapes import nominal_seconds
-from tuner.search.space import bare_plans, classic_plans, space_for
-from tuner.timing import gflops
+from tuner.search.space import Space, classic_plans, knobs_for
+from tuner.timing import SAMPLE_SECONDS, gflops
 
 _BASELINE_CASES = 3
 _HINTS = 4
+_FAILED_BEFORE_SCORE = FAILED_SCORE / 2  # only a failure seen here unseats an incumbent
 
 
 class Explorer:
@@ -33,7 +35,7 @@ class Explorer:
         timings: list[tuple[Problem, float, float]] = []
         for case in self.race.cases[:_BASELINE_CASES]:
             if not timings or bench.now() < until:
-                [ours], numpys = bench.against_numpy(case, [DEFAULT], rounds=2)
+                [ours], numpys = bench.against_numpy(case, [DEFAULT], rounds_for(case) // 2)
                 timings.append((case.problem, ours, numpys))
         self._default_gflops = geometric_mean(gflops(p, ours) for p, ours, _ in timings)
         self._numpy_gflops = geometric_mean(gflops(p, numpys) for p, _, numpys in timings)
@@ -41,8 +43,7 @@ class Explorer:
         self._baseline_seconds: float | None = bench.now() - start
 
         problem_class = goal.problem_class
-        self._algorithms = [bench.default_algorithm(case) for case in self.race.cases]
-        self._space = space_for(goal.target, self._algorithms)
+        self._space = Space(knobs_for(goal.target), list(map(bench.derived_plan, self.race.cases)))
         self._kinship = context.kinships[problem_class.kind, problem_class.mode]
         self._proposer = Proposer(
             self._space,
@@ -66,11 +67,15 @@ class Explorer:
         while self._context.bench.now() < until and not self.exhausted:
             if pretender := self.race.pretender():
                 self._try(pretender, "search", cutoff, patient=True)
-            elif proposal := next(likely, None) or self._proposer.ask(self._scores()):
+            elif proposal := next(likely, None) or self._proposer.ask():
                 self._try(proposal, "search", cutoff)
             else:
                 self.exhausted = True
         self._kinship.leaders[self._goal.target] = self.race.leader.plan
+
+    def seconds_for(self, case: Case) -> float:
+        """About how long one turn of a plan takes on `case`."""
+        return max(self.pace * nominal_seconds(case.problem), SAMPLE_SECONDS)
 
     def best_classic(self) -> Plan | None:
         """The fastest of the classic plans, unless all failed."""
@@ -80,14 +85,16 @@ class Explorer:
 
     def algorithm_of(self, plan: Plan) -> str:
         """The plan's own, or else the one that the engine picks most often."""
-        return str(plan.algorithm or max(self._algorithms, key=self._algorithms.count))
+        return str(plan.algorithm or self._space.algorithms.most_common(1)[0][0])
 
-    def _scores(self) -> dict[Plan, float]:
-        return {plan: standing.score for plan, standing in self.race.standings.items()}
+    def disqualify(self, plan: Plan, *, failed: bool = False) -> None:
+        """Keep `plan` from leading, and from looking like a good place to search from."""
+        self.race.disqualify(plan, failed=failed)
+        self._proposer.tell(plan, self.race.standings[plan].score)
 
     def _likely_plans(self, hints: Iterable[Plan]) -> Iterator[Plan]:
         relatives = [plan for plan in self._kinship.leaders.values() if plan != DEFAULT]
-        for plan in map(self._space.tidy, (*hints, *bare_plans(), *relatives[-_HINTS:])):
+        for plan in map(self._space.tidy, (*hints, *relatives[-_HINTS:])):
             if plan not in self.race.standings:
                 yield plan
 
@@ -95,23 +102,23 @@ class Explorer:
         for trial in self._context.ledger.news(self._goal.target):
             self.recalled_seconds += trial.seconds
             if trial.origin != "confirmation":
-                score = FAILED_SCORE if trial.state == "failed" else trial.score or 0.0
+                score = _FAILED_BEFORE_SCORE if trial.state == "failed" else trial.score or 0.0
                 complete = trial.state == "complete"
                 self.race.recall(Standing(trial.plan, score, tuple(trial.log_gains), complete))
-                self._proposer.tell(trial.plan, score)
+                self._proposer.tell(trial.plan, self.race.standings[trial.plan].score)
             elif trial.state == "failed" or trial.failure == "slower":
-                self.race.disqualify(trial.plan)
+                self.disqualify(trial.plan)
 
     def _try(self, plan: Plan, origin: Origin, cutoff: float, *, patient: bool = False) -> None:
         start = self._context.bench.now()
         try:
             standing = self.race.run(plan, cutoff, patient=patient)
         except TrialFailedError as failure:
-            self.race.disqualify(plan, FAILED_SCORE)
+            self.disqualify(plan, failed=True)
             self.record_failure(plan, origin, failure, self._context.bench.now() - start)
         else:
             self._record(standing, origin, self._context.bench.now() - start)
-        self._proposer.tell(plan, self.race.standings[plan].score)
+            self._proposer.tell(plan, standing.score)
 
     def record_failure(
         self, plan: Plan, origin: Origin, failure: TrialFailedError, seconds: float

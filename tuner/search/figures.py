@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from tuned.plan import Plan
 from tuned.profile import Entry
-from tuner.search.bench import Bench, Case
+from tuner.search.bench import Bench, Case, OutOfTimeError
 from tuner.search.confirmation import rounds_for
 from tuner.search.race import DEFAULT
 from tuner.timing import gflops
@@ -21,11 +21,17 @@ def measure_entry(
     used: list[Case] = []
     rates, speedups = [], []
     for case in cases[:CASES]:
-        if not used or bench.now() < until:
+        if used and bench.now() >= until:
+            break
+        try:
             ours, numpys = bench.against_numpy(case, plans, rounds_for(case) - 1)
-            used.append(case)
-            rates.append(gflops(case.problem, ours[0]))
-            speedups.append([numpys / seconds for seconds in ours])
+        except OutOfTimeError:
+            if used:
+                break  # a confirmed plan must not be lost for the sake of its figures
+            raise
+        used.append(case)
+        rates.append(gflops(case.problem, ours[0]))
+        speedups.append([numpys / seconds for seconds in ours])
     means = dict(zip(plans, map(geometric_mean, zip(*speedups, strict=True)), strict=True))
     measured = entry._replace(
         gflops=geometric_mean(rates),

@@ -7,13 +7,14 @@ turning it has done before, and Optuna's TPE picks its setting.
 
 import math
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from random import Random
 from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState
 
 from tuned.plan import Plan
 from tuner.search.space import Knob, Space
@@ -21,7 +22,10 @@ from tuner.search.space import Knob, Space
 # Scores are logarithms of speed, so these are about fractions of it.
 _UNTRIED_EFFECT = 0.1
 _CLOSE = 0.04
+_TRIALS_KEPT = 100
 _RUNNERS_UP = 3
+_NEGLECTED_SHARE = 0.15
+_RUNNER_UP_SHARE = 0.05
 
 
 @dataclass
@@ -54,7 +58,7 @@ class _UntriedSampler(optuna.samplers.TPESampler):
     def sample_independent(
         self,
         study: optuna.Study,
-        trial: optuna.trial.FrozenTrial,
+        trial: FrozenTrial,
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
@@ -70,89 +74,100 @@ class Proposer:
     ) -> None:
         self._space, self._random = space, random
         self._experience, self._turned = experience, turned
-        sampler = _UntriedSampler(
-            n_startup_trials=0, multivariate=False, constant_liar=False, seed=random.getrandbits(32)
-        )
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
-        self._turns_here: Counter[tuple[str | None, str]] = Counter()
+        self._study = self._new_study([])
+        self._scores: dict[Plan, float] = {Plan(): 0.0}
+        self._algorithms: dict[Plan, str | None] = {Plan(): None}  # quicker than asking plans
+        self._turns_here: Counter[tuple[Plan, str]] = Counter()
         self._spent: set[tuple[Plan, str]] = set()
         self._proposal: _Proposal | None = None
 
-    def ask(self, scores: Mapping[Plan, float]) -> Plan | None:
-        """A plan that is not among `scores`, or None once there is none."""
-        ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-        for bases in _good_plans(ranked), *([plan] for plan in ranked):
-            moves = self._moves(bases, scores)
+    def ask(self) -> Plan | None:
+        """A plan with no result yet, or None once there is none."""
+        ranked = sorted(self._scores, key=self._scores.__getitem__, reverse=True)
+        champions = {self._algorithms[plan]: plan for plan in reversed(ranked)}
+        good = list(dict.fromkeys([*ranked[: 1 + _RUNNERS_UP], *champions.values()]))
+        for bases in chain([good], ([plan] for plan in ranked)):
+            moves = self._moves(bases)
             while moves:
                 [(base, knob)] = self._random.choices(list(moves), list(moves.values()))
-                if options := self._untried(base, knob, scores):
-                    return self._propose(base, knob, options, scores[base])
+                if options := self._untried(base, knob):
+                    return self._propose(base, knob, options)
                 self._spent.add((base, knob.name))
                 del moves[base, knob]
         return None
 
     def tell(self, plan: Plan, score: float) -> None:
-        """Take note of a result, whether or not it was asked for."""
-        proposal = self._proposal
-        if proposal and proposal.plan == plan:
+        """Take note of a result, whether or not it was asked for. The default's is 0."""
+        self._scores[plan], self._algorithms[plan] = score, plan.algorithm
+        proposal = self._proposal if self._proposal and self._proposal.plan == plan else None
+        if proposal:
             self._proposal = None
             self._experience.add(proposal.knob, score - proposal.base_score)
-            if proposal.trial:
-                self._study.tell(proposal.trial, score)
-                return
-        positions, distributions = self._encode(plan)
-        self._study.add_trial(
-            optuna.create_trial(params=positions, distributions=distributions, value=score)
-        )
+        if proposal and proposal.trial:
+            self._study.tell(proposal.trial, score)
+        else:
+            positions, distributions = self._encode(plan)
+            self._study.add_trial(
+                optuna.create_trial(params=positions, distributions=distributions, value=score)
+            )
 
-    def _moves(
-        self, bases: list[Plan], scores: Mapping[Plan, float]
-    ) -> dict[tuple[Plan, Knob], float]:
+    def _new_study(self, trials: list[FrozenTrial]) -> optuna.Study:
+        seed = self._random.getrandbits(32)
+        sampler = _UntriedSampler(
+            n_startup_trials=0, multivariate=False, constant_liar=False, seed=seed
+        )
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        study.add_trials(trials)
+        return study
+
+    def _shorten_study(self) -> None:
+        """TPE reads every trial for every pick, which would soon take longer than the timings."""
+        trials = self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        if len(trials) > 4 * _TRIALS_KEPT:
+            best = sorted(trials[:-_TRIALS_KEPT], key=lambda trial: trial.value or 0)
+            self._study = self._new_study(best[-_TRIALS_KEPT // 4 :] + trials[-_TRIALS_KEPT:])
+
+    def _moves(self, bases: list[Plan]) -> dict[tuple[Plan, Knob], float]:
         moves = {}
         for base in bases:
-            behind, algorithm = scores[bases[0]] - scores[base], base.algorithm
-            closeness = 1 if base is bases[0] else max(0.25 * math.exp(-behind / _CLOSE), 0.01)
-            for knob in self._space.knobs_of(algorithm):
+            behind = self._scores[bases[0]] - self._scores[base]
+            closeness = (
+                1 if base is bases[0] else max(_RUNNER_UP_SHARE * math.exp(-behind / _CLOSE), 0.005)
+            )
+            for knob in self._space.knobs_of(self._algorithms[base]):
                 if (base, knob.name) not in self._spent:
                     weight = self._experience.promise(knob) / (
-                        1 + self._turns_here[algorithm, knob.name]
+                        1 + self._turns_here[base, knob.name]
                     )
                     # Two values are the least that show a parameter's effect in the reports.
-                    neglected = self._turned[knob.name] < 2
-                    moves[base, knob] = 1.0 if neglected else closeness * weight
+                    least = _NEGLECTED_SHARE if self._turned[knob.name] < 2 else 0
+                    moves[base, knob] = max(closeness, least) * weight * knob.weight
         return moves
 
-    def _untried(
-        self, base: Plan, knob: Knob, scores: Mapping[Plan, float]
-    ) -> dict[int | None, Plan]:
+    def _untried(self, base: Plan, knob: Knob) -> dict[int | None, Plan]:
         indices = (None, *range(len(knob.settings)))
         plans = {index: self._space.tidy(knob.turn(base, index)) for index in indices}
-        return {index: plan for index, plan in plans.items() if plan not in scores}
+        return {index: plan for index, plan in plans.items() if plan not in self._scores}
 
-    def _propose(
-        self, base: Plan, knob: Knob, options: dict[int | None, Plan], base_score: float
-    ) -> Plan:
-        self._turns_here[base.algorithm, knob.name] += 1
+    def _propose(self, base: Plan, knob: Knob, options: dict[int | None, Plan]) -> Plan:
+        self._turns_here[base, knob.name] += 1
         self._turned[knob.name] += 1
         index, trial = None, None
-        if None not in options:  # first see whether the plan needs this knob at all
+        if None not in options or self._random.random() > 1 / len(options):
+            self._shorten_study()
             kept, distributions = self._encode(knob.turn(base, None))
-            self._study.enqueue_trial(kept, user_attrs={"untried": list(options)})
+            self._study.enqueue_trial(
+                kept, user_attrs={"untried": [i for i in options if i is not None]}
+            )
             trial = self._study.ask(distributions | {knob.name: _distribution(knob)})
             index = trial.params[knob.name]
-        self._proposal = _Proposal(options[index], knob, base_score, trial)
+        self._proposal = _Proposal(options[index], knob, self._scores[base], trial)
         return options[index]
 
     def _encode(self, plan: Plan) -> tuple[dict[str, int], dict[str, BaseDistribution]]:
         values = plan.as_dict()
         found = {k: at for k in self._space.knobs if (at := k.position(values)) is not None}
         return {k.name: at for k, at in found.items()}, {k.name: _distribution(k) for k in found}
-
-
-def _good_plans(ranked: list[Plan]) -> list[Plan]:
-    """The best few, and the best of each algorithm."""
-    champions = {plan.algorithm: plan for plan in reversed(ranked)}
-    return list(dict.fromkeys([*ranked[: 1 + _RUNNERS_UP], *champions.values()]))
 
 
 def _distribution(knob: Knob) -> BaseDistribution:

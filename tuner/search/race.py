@@ -69,11 +69,13 @@ class Race:
         """Make `plan` run again before it may lead."""
         self._current -= {plan} - {DEFAULT}
 
-    def disqualify(self, plan: Plan, score: float = -_NOISE) -> None:
-        """Keep `plan` from leading, and from looking like a good place to search from."""
+    def disqualify(self, plan: Plan, *, failed: bool) -> None:
+        """Keep `plan` from leading."""
         if plan != DEFAULT:
             gains = self.standings[plan].gains if plan in self.standings else ()
+            score = FAILED_SCORE if failed else -_NOISE
             self.standings[plan] = Standing(plan, score, gains, complete=False)
+            self._current.add(plan)
 
     def add_trap(self, trap: Check) -> None:
         """A leader lost on `trap`, as its relatives may: all have to pass it from now on."""
@@ -102,8 +104,9 @@ class Race:
             if any(is_slower(self._bench, trap, plan, DEFAULT) for trap in self._traps):
                 return Standing(plan, -_NOISE, tuple(gains), complete=False)
             # Whoever comes first among many was probably lucky as well.
-            again = [self._gain(plan, case, check=False) for case in self.cases]
-            gains = [fmean(pair) for pair in zip(gains, again, strict=True)]
+            for index, case in enumerate(self.cases):
+                if self._bench.now() < cutoff:
+                    gains[index] = (gains[index] + self._gain(plan, case, check=False)) / 2
         return Standing(plan, _score(plan, gains), tuple(gains), complete=True)
 
     def _gain(self, plan: Plan, case: Case, *, check: bool) -> float:

@@ -10,8 +10,8 @@ from tuner.search.search import Search
 
 # Of the budget. Confirming takes much of the rest, and what is left goes to later visits.
 _FIRST_VISITS_SHARE = 0.5
-# Even a long run should have an entry for everything early on, in case it is stopped.
-_LONGEST_ROUND_SECONDS = 150.0
+# A run may be stopped at any time, and only what a visit has confirmed is kept.
+LONGEST_VISIT_SECONDS = 3.0
 # The classic plans and an entry's figures take about this, however little time a goal is due.
 _SHORTEST_VISIT_SECONDS = 0.08
 _SHORTEST_RETURN_SECONDS = 0.4
@@ -27,7 +27,7 @@ def pursue(goals: Sequence[Goal], context: Context, deadline: float) -> None:
     )
     searches = [Search(goal, context) for goal in order]
     weight_left = sum(goal.weight for goal in goals)
-    rate = min(_FIRST_VISITS_SHARE * (deadline - now()), _LONGEST_ROUND_SECONDS) / weight_left
+    rate = _FIRST_VISITS_SHARE * (deadline - now()) / weight_left
 
     for index, search in enumerate(searches):
         if (left := deadline - now()) <= 0:
@@ -38,7 +38,8 @@ def pursue(goals: Sequence[Goal], context: Context, deadline: float) -> None:
         free = left - min(waiting * _SHORTEST_VISIT_SECONDS, most_reserved)
         rate_now = min(rate, 0.8 * free / max(weight_left, weight))
         weight_left -= weight
-        search.visit(now() + rate_now * weight, now() + free - rate_now * weight_left)
+        seconds = min(rate_now * weight, LONGEST_VISIT_SECONDS)
+        search.visit(now() + seconds, now() + free - rate_now * weight_left)
 
     queue = [(-search.urgency(), index) for index, search in enumerate(searches)]
     heapq.heapify(queue)
@@ -46,5 +47,6 @@ def pursue(goals: Sequence[Goal], context: Context, deadline: float) -> None:
         index = queue[0][1]
         search = searches[index]
         seconds = max(rate * search.goal.weight / 2, _SHORTEST_RETURN_SECONDS)
-        search.visit(now() + min(seconds, max(left / 2, _SHORTEST_VISIT_SECONDS)), deadline)
+        seconds = min(seconds, max(left / 2, _SHORTEST_VISIT_SECONDS), LONGEST_VISIT_SECONDS)
+        search.visit(now() + seconds, deadline)
         heapq.heapreplace(queue, (-search.urgency(), index))

@@ -18,6 +18,7 @@ from tuner.search.goals import Goal
 from tuner.search.ledger import Trial
 from tuner.search.race import DEFAULT, FAILED_SCORE, handicap
 from tuner.search.shapes import nominal_seconds
+from tuner.search.space import bare_plans
 
 _ATTEMPTS = 2
 _ALWAYS_AFFORDABLE_SECONDS = 0.2
@@ -86,13 +87,14 @@ class Search:
         if has_entry and not challenger:
             return
         cases = self.goal.fresh_cases(explorer.race.cases, self._context.random)
-        calls = sum((2 * rounds_for(case) + 5) * nominal_seconds(case.problem) for case in cases)
-        if challenger and start + explorer.pace * calls < latest:
+        needed = sum((2 * rounds_for(case) + 8) * explorer.seconds_for(case) for case in cases)
+        # Running out of time would leave a goal that has no entry yet without one.
+        if challenger and start + needed * (1 if has_entry else 2) < latest:
             verdict = self._challenge(explorer, challenger, cases)
             if verdict:
                 self._keep(explorer, challenger, math.exp(verdict.log_gain), cases, latest, start)
                 return
-        needed = 6 * explorer.pace * nominal_seconds(cases[0].problem)
+        needed = 6 * explorer.seconds_for(cases[0])
         if not has_entry and needed < max(latest - self._bench.now(), _ALWAYS_AFFORDABLE_SECONDS):
             self._keep(explorer, self._incumbent, 1.0, cases, latest, self._bench.now())
         elif not has_entry:
@@ -106,7 +108,7 @@ class Search:
             margin = max(handicap(plan) - handicap(self._incumbent), 0)
             verdict = confirm(self._bench, cases, plan, self._incumbent, margin)
         except TrialFailedError as failure:
-            race.disqualify(plan, FAILED_SCORE)
+            explorer.disqualify(plan, failed=True)
             explorer.record_failure(plan, "confirmation", failure, self._bench.now() - start)
             return None
         # Short of CPUs, a plan that uses fewer threads wins for real, but not for long.
@@ -122,7 +124,7 @@ class Search:
         if verdict.lost_on:
             race.add_trap(verdict.lost_on)
         if verdict.lost_on or self._attempts[plan] == _ATTEMPTS:
-            race.disqualify(plan)
+            explorer.disqualify(plan)
         else:
             race.doubt(plan)
         trial = Trial(
@@ -148,7 +150,7 @@ class Search:
         start: float,
     ) -> None:
         if self.goal.target.mode == "fast" and self._loses_to_accurate(plan, cases, latest):
-            explorer.race.disqualify(plan)
+            explorer.disqualify(plan)
             self._attempts[plan] = _ATTEMPTS
             plan, gain = self._plain_plan(cases), 1.0
         entry = Entry(self.goal.target, plan, self.goal.name)
@@ -170,7 +172,10 @@ class Search:
         self._context.ledger.add(self.goal, trial)
 
     def _hints(self, explorer: Explorer) -> list[Plan]:
-        return [self._plain_plan(explorer.race.cases)] if self.goal.target.mode == "fast" else []
+        if self.goal.target.mode != "fast":
+            return bare_plans()
+        # The default mode's search has compared the algorithms, and these trials are dear.
+        return [Plan("numpy"), self._accurate_plan(), self._plain_plan(explorer.race.cases)]
 
     def _accurate_plan(self) -> Plan:
         return self._context.incumbents.plan_for(self.goal.target._replace(mode="accurate"))

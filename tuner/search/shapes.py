@@ -42,7 +42,7 @@ _KINDS = {
     "deep": _Kind(*_SKINNY, m=(2, 320), n=(2, 320), k=(400, 2_000_000)),
     "shallow": _Kind(*_SKINNY, m=(100, 20_000), n=(30, 6000), k=(2, 128)),
 }
-_FAST = _Kind(6e-3, 0.12, 0.17, m=(600, 2100), n=(600, 2100), k=(600, 2100))
+_FAST = _Kind(6e-3, 0.09, 0.17, m=(600, 2100), n=(600, 2100), k=(600, 2100))
 
 # How far up a kind's range of costs each problem lies. Any first few span the range.
 _SEARCH_STEPS = (0.25, 0.55, 0.9, 0.05, 0.7, 0.4, 1.0, 0.8)

@@ -1,7 +1,7 @@
 """The plans worth trying for one class, as the engine's parameter table implies them."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from _tuned_engine import ffi, lib
@@ -13,17 +13,23 @@ CLASSIC_ALGORITHMS = ("standard", "tiled", "recursive", "packed")
 
 _LINEAR_STEPS = 8
 _MOST_TILES = 64
+# The fast methods act only on large products, for which there is time for only a few trials.
+_RARE_WEIGHT = 10.0
 # Fewer levels may suit the sizes that there is time for, but would hold back all bigger ones.
 # A higher cutoff does the same for the former, and carries over.
 _LEAST_DEPTH_FOR_A_CLASS = 3
 
 
 class Knob(NamedTuple):
-    """Parameters that are changed together, and the values to try, in order of size."""
+    """Parameters that are changed together, and the values to try, in order of size.
+
+    `weight` is how much more often than others it should be turned.
+    """
 
     parameters: tuple[str, ...]
     settings: tuple[tuple[Value, ...], ...]
     ordered: bool = True
+    weight: float = 1.0
 
     @property
     def name(self) -> str:
@@ -40,33 +46,34 @@ class Knob(NamedTuple):
         return self.settings.index(setting) if setting in self.settings else None
 
 
-@dataclass(frozen=True)
 class Space:
-    """`default_algorithms` are those that the engine picks on the problems searched."""
+    """`derived` has what the engine fills in by itself on each of the problems searched."""
 
-    knobs: tuple[Knob, ...]
-    default_algorithms: frozenset[str]
+    def __init__(self, knobs: Sequence[Knob], derived: Sequence[Plan]) -> None:
+        self.knobs = knobs
+        self.algorithms = Counter(plan.algorithm for plan in derived)
+        self._always_derived = set.intersection(*(set(plan.as_dict().items()) for plan in derived))
 
     def knobs_of(self, algorithm: str | None) -> list[Knob]:
         """The knobs that have an effect on plans with this algorithm."""
-        return [knob for knob in self.knobs if self._reads(algorithm, knob.parameters[0])]
+        running = {algorithm} if algorithm else set(self.algorithms)
+        return [
+            knob
+            for knob in self.knobs
+            if knob.name == "algorithm" or running & {*PARAMETERS[knob.parameters[0]].algorithms}
+        ]
 
     def tidy(self, plan: Plan) -> Plan:
-        """`plan` without what cannot have an effect here, so that equal plans are timed once."""
-        searched = {name for knob in self.knobs for name in knob.parameters}
-        algorithm = plan.algorithm
-        if self.default_algorithms == {algorithm}:
-            algorithm = None
-        values = plan.as_dict()
-        kept = {n: v for n, v in values.items() if n in searched and self._reads(algorithm, n)}
-        return Plan.from_dict(kept | {"algorithm": algorithm})
-
-    def _reads(self, algorithm: str | None, name: str) -> bool:
-        running = {algorithm} if algorithm else self.default_algorithms
-        return name == "algorithm" or not running.isdisjoint(PARAMETERS[name].algorithms)
+        """`plan` without what would have no effect here, so that equal plans are timed once."""
+        read = {name for knob in self.knobs_of(plan.algorithm) for name in knob.parameters}
+        values = {name: value for name, value in plan.as_dict().items() if name in read}
+        changes = dict(values.items() - self._always_derived)
+        if "algorithm" in changes or "form" in changes:  # the engine derives all else from these
+            changes |= {name: value for name, value in values.items() if name != "algorithm"}
+        return Plan.from_dict(changes)
 
 
-def space_for(target: Target, default_algorithms: Collection[str]) -> Space:
+def knobs_for(target: Target) -> list[Knob]:
     """Every parameter that matters to the class or problem, over its searched range."""
     problem_class = target.classify() if isinstance(target, Problem) else target
     knobs = [Knob(("mr", "nr"), _tiles(problem_class.dtype))]
@@ -75,8 +82,9 @@ def space_for(target: Target, default_algorithms: Collection[str]) -> Space:
             parameter = parameter._replace(search_low=_LEAST_DEPTH_FOR_A_CLASS)
         if _matters(parameter, problem_class):
             settings = tuple((value,) for value in parameter.choices or _ladder(parameter))
-            knobs.append(Knob((parameter.name,), settings, ordered=not parameter.choices))
-    return Space(tuple(knobs), frozenset(default_algorithms))
+            weight = _RARE_WEIGHT if parameter.scope in ("strassen", "fast") else 1.0
+            knobs.append(Knob((parameter.name,), settings, not parameter.choices, weight))
+    return knobs
 
 
 def classic_plans() -> list[Plan]:

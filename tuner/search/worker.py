@@ -51,7 +51,7 @@ def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
     cold = cold_operands(problem, largest)
     if comparison.condition == "cold":
         next(cold)  # fills the pool, which is not timing
-    algorithms = (plan.algorithm or _derived_algorithm(case) for plan in plans)
+    algorithms = (plan.algorithm or _derived_plan(case).algorithm for plan in plans)
     one_pool = problem.threads == 1 or "numpy" not in algorithms
 
     with timing.numpy_threads(problem.threads):
@@ -102,20 +102,20 @@ def _enactment(case: Case, plan: Plan) -> timing.Call:
     return functools.partial(cache.install, [(Entry(target, plan), "tuned")])
 
 
-def default_algorithm(_: Stopwatch, case: Case) -> str:
-    """See `Bench.default_algorithm`."""
-    return _derived_algorithm(case)
+def derived_plan(_: Stopwatch, case: Case) -> Plan:
+    """See `Bench.derived_plan`."""
+    return _derived_plan(case)
 
 
 @functools.lru_cache(maxsize=1024)
-def _derived_algorithm(case: Case) -> str:
+def _derived_plan(case: Case) -> Plan:
     problem = case.problem
     with timing.numpy_threads(problem.threads):  # the engine follows this limit
-        return str(explain(*blank_operands(problem), mode=problem.mode, plan=Plan()).plan.algorithm)
+        return explain(*blank_operands(problem), mode=problem.mode, plan=Plan()).plan
 
 
 _SERVICES: dict[str, Callable[..., object]] = {
-    service.__name__: service for service in (compare, against_numpy, default_algorithm)
+    service.__name__: service for service in (compare, against_numpy, derived_plan)
 }
 
 

@@ -54,8 +54,9 @@ class WorkerBench:
         ours, theirs = self._ask("against_numpy", (case, plans, rounds), case, calls)
         return ours, theirs
 
-    def default_algorithm(self, case: Case) -> str:
-        return str(self._ask("default_algorithm", (case,), case, 1))
+    def derived_plan(self, case: Case) -> Plan:
+        plan: Plan = self._ask("derived_plan", (case,), case, 1)
+        return plan
 
     def free_cpus(self) -> float:
         then, before = self._last_load

@@ -1,0 +1,84 @@
+from random import Random
+
+import pytest
+
+from tuned.parameters import PARAMETERS
+from tuned.plan import Plan
+from tuned.problem import KINDS, Problem, ProblemClass
+from tuner.search.goals import Goal, class_goals, workload_goals
+from tuner.search.shapes import nominal_seconds
+from tuner.search.space import Space, knobs_for
+from tuner.workload import Row
+
+
+def test_every_class_is_a_goal_and_floats_get_most_time():
+    goals = class_goals([], [8, 1])
+    assert len({goal.target for goal in goals}) == 2 * (4 * len(KINDS) + 2)
+    floats = sum(goal.weight for goal in goals if goal.target.dtype.startswith("float"))
+    assert floats > 0.75 * sum(goal.weight for goal in goals)
+
+
+def test_a_dtype_is_tuned_through_the_classes_that_serve_it():
+    assert {g.target.dtype for g in class_goals(["float16", "uint8"], [1])} == {"float32", "int32"}
+
+
+@pytest.mark.parametrize("goal", class_goals([], [2]), ids=lambda goal: goal.label)
+def test_cases_are_of_the_class_and_fresh_ones_are_new(goal):
+    searched = goal.search_cases()
+    fresh = goal.fresh_cases(searched, Random(0))
+    assert len(searched) >= 3
+    assert len(fresh) >= 5
+    assert {case.problem.classify() for case in searched + fresh} == {goal.target}
+    sizes = [(*case.problem[:3], case.problem.batch) for case in searched + fresh]
+    assert len(set(sizes)) == len(sizes)
+    assert len({(case.problem.layout_a, case.problem.layout_b) for case in fresh}) > 1
+
+
+@pytest.mark.parametrize("kind", ["vector", "stack", "tall_rows", "tall_columns", "deep"])
+def test_skinny_classes_are_confirmed_in_cache_and_in_memory(kind):
+    goal = Goal(ProblemClass("float64", kind), 1)
+    problems = [case.problem for case in goal.fresh_cases([], Random(0))]
+    megabytes = [8e-6 * p.batch * (p.m * p.k + p.k * p.n + p.m * p.n) for p in problems]
+    assert min(megabytes) < 1
+    assert max(megabytes) > 40
+
+
+def test_rows_that_pose_one_problem_are_one_goal():
+    rows = [
+        Row(Problem(1, 40, 50, layout_a="F"), "a row is contiguous either way", calls=3),
+        Row(Problem(1, 40, 50), "the commoner", calls=4),
+    ]
+    [goal] = workload_goals(rows, [2])
+    assert (goal.target, goal.name) == (Problem(1, 40, 50, threads=2), "the commoner")
+    assert goal.weight == pytest.approx(7 * nominal_seconds(goal.target))
+
+
+def test_a_long_problem_is_searched_small_and_confirmed_whole():
+    goal = Goal(Problem(6000, 6000, 9000, layout_b="G"), 1)
+    searched = goal.search_cases()
+    assert nominal_seconds(searched[0].problem) < 0.05
+    assert searched[0].problem.m == searched[0].problem.n
+    assert [case.problem for case in goal.fresh_cases(searched, Random(0))] == [goal.target]
+
+
+def test_the_knobs_cover_the_engines_table_with_valid_values():
+    turned = set()
+    for goal in class_goals([], [2]):
+        for knob in knobs_for(goal.target):
+            assert len({knob.turn(Plan(), index) for index in range(len(knob.settings))}) > 1
+            turned.update(knob.parameters)
+    assert turned == set(PARAMETERS)
+
+
+def test_knobs_outside_their_scope_are_left_alone():
+    names = {knob.name for knob in knobs_for(ProblemClass("float64", "large", threads=1))}
+    assert {PARAMETERS[name].scope for name in names - {"mr nr"}} == {"always"}
+
+
+def test_plans_that_would_run_alike_are_one():
+    derived = [Plan("direct", kc=64, pack="b"), Plan("direct", kc=96, pack="b")]
+    tidy = Space(knobs_for(ProblemClass("float64", "deep")), derived).tidy
+    assert tidy(Plan("direct", pack="b", tile=32, parts=2)) == Plan()
+    assert tidy(Plan("direct", kc=64)) == Plan(kc=64)
+    assert tidy(Plan(form="dots", pack="b")) == Plan(form="dots", pack="b")
+    assert tidy(Plan("tiled", kc=64, tile=32)) == Plan("tiled", tile=32)

@@ -1,0 +1,73 @@
+import hashlib
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from tuned.problem import Problem
+from tuner import timing
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Made-up time, which passes only as a test adds to it."""
+    now = [0.0]
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: now[0])
+    return now
+
+
+def test_steady_drift_cancels(clock):
+    def call():
+        clock[0] += 1 + clock[0] / 50
+
+    first, second = timing.interleave([call, call], rounds=2, one_pool=True).prod(axis=0)
+    assert first == pytest.approx(second)
+
+
+def test_a_short_first_call_only_warms_up(clock):
+    costs = iter([1e-4])
+
+    def call():
+        clock[0] += next(costs, 1e-6)
+
+    assert timing.interleave([call], rounds=1, one_pool=True)[0, 0] == pytest.approx(1e-6)
+
+
+def test_preparations_precede_their_turns_untimed(clock):
+    log = []
+
+    def step(name, seconds):
+        return lambda: (log.append(name), clock.__setitem__(0, clock[0] + seconds))
+
+    calls, preparations = [step("a", 1), step("b", 2)], [step("before a", 50)]
+    seconds = timing.interleave(calls, rounds=2, one_pool=True, preparations=preparations)
+    assert log == ["before a", "a", "b", "b", "before a", "a"]
+    assert seconds.tolist() == [[1, 2], [1, 2]]
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs the threads' states")
+def test_no_turn_starts_while_another_thread_runs(monkeypatch):
+    monkeypatch.setattr(timing, "_LONGEST_SPIN_SECONDS", 60)
+    spinner = threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha256", b"", b"", 2_000_000))
+    spinner.start()
+    time.sleep(0.02)  # lets it get to where it runs without the GIL
+    spent = []
+    timing.interleave([lambda: spent.append(time.process_time())], rounds=1)
+    spinner.join()
+    assert time.process_time() - spent[0] < 0.05
+
+
+def test_numpys_integer_loop_is_timed_once_and_on_some_rows(clock, monkeypatch):
+    rows = []
+
+    def loop(a, b):
+        rows.append(len(a))
+        clock[0] += len(a)
+
+    monkeypatch.setattr(timing, "numpy_matmul", loop)
+    for threads in 1, 2:
+        _, seconds = timing.against_numpy(Problem(1201, 300, 300, "int16", threads=threads), [])
+        assert seconds == pytest.approx(1201)
+    assert len(rows) == 1
+    assert rows[0] < 50
