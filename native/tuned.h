@@ -81,7 +81,7 @@ typedef struct {
     int32_t tile, cutoff, leaf;
     int32_t mr, nr, mc, kc, nc;
     int32_t prefetch_a, prefetch_b, prefetch_l2, prefetch_c;
-    int32_t form, pack, prefetch_next;
+    int32_t form, pack, prefetch_next, prefetch_into;
     int32_t thread_work, split, parts;
     int32_t narrow_from;
     int32_t strassen_cutoff, strassen_depth, fold, paired;

@@ -43,6 +43,7 @@ class NextBlock {
         const Index bursts_a_tile = std::min(steps, divide_up(lines_, tiles * method.burst));
         lookahead_.interval = divide_up(steps, bursts_a_tile);
         lookahead_.burst = divide_up(lines_, tiles * divide_up(steps, lookahead_.interval));
+        lookahead_.into_l2 = method.into_l2;
         lookahead_.regions[regions_].runs = 0;
         lookahead_.region = lookahead_.regions;
         lookahead_.start_run();

@@ -21,8 +21,22 @@ struct Method {
     Index mc, kc, nc;
     Index depth_unit;  // k is cut only at multiples of this
     bool pack_a, pack_b;
+    bool dots_at_edge;  // whether columns that would fill little of a vector go to a dot kernel
+    // Whether blocks go across B before they go down it, and how wide a strip that covers at once.
+    bool across;
+    Index strip;
+    bool into_l2;
     Index burst;  // lines of the next block to prefetch at a time, or 0
 };
+
+// How many of n columns are left to a dot kernel, if the method allows any.
+inline Index edge_columns(const Kernels& kernels, Index n) {
+    const Index rest = n & (kernels.lanes - 1);
+    return n > rest && rest <= std::min<Index>(kernels.lanes / 2,
+                                               kernels.dot_columns[most_dot_rows - 1])
+               ? rest
+               : 0;
+}
 
 // An operand as tiles read it: a row of A, or a column of B, is a line.
 struct Panels {

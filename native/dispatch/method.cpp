@@ -13,7 +13,13 @@ Index fill(int32_t& parameter, Index derived) {
     return parameter;
 }
 
-void choose_tile(const Shape& shape, tuned_plan& plan, Method& method) {
+// Whether the last few columns are cheaper as dot products than as a vector that is mostly idle.
+bool suits_dots_at_edge(const Job& job, const Shape& shape, const Kernels& kernels) {
+    return !job.reproducible && !job.symmetric && shape.a_rows && shape.m >= 32 &&
+           shape.k >= 4 * kernels.lanes && shape.n <= 16 * kernels.lanes;
+}
+
+void choose_tile(const Job& job, const Shape& shape, tuned_plan& plan, Method& method) {
     const Kernels& kernels = *method.kernels;
     Tile tile = {unbounded, unbounded};
     if (method.algorithm == TUNED_ALGORITHM_PACKED || method.algorithm == TUNED_ALGORITHM_DIRECT) {
@@ -27,60 +33,94 @@ void choose_tile(const Shape& shape, tuned_plan& plan, Method& method) {
         tile = tile_for_dots(kernels, shape.m, shape.n, tile);
     } else {
         const Index side = method.tile ? method.tile : method.leaf ? method.leaf : unbounded;
-        tile = tile_for_rows(kernels, std::min(shape.m, side), std::min(shape.n, side), tile);
+        const Index n = shape.n - (method.dots_at_edge ? edge_columns(kernels, shape.n) : 0);
+        // A taller tile follows a diagonal more closely, and uses more of each line of a transposed
+        // A.
+        const bool taller =
+            (job.symmetric || !shape.a_rows) && shape.m > 64 && n > 4 * kernels.lanes;
+        if (taller && !is_given(plan.nr)) tile.nr = 3 * kernels.lanes;
+        tile = tile_for_rows(kernels, std::min(shape.m, side), std::min(n, side), tile);
     }
     plan.mr = int32_t(method.mr = tile.mr);
     plan.nr = int32_t(method.nr = tile.nr);
 }
 
+// How a product's data moves, which decides its blocks.
+enum class Flow {
+    blocks_of_b,  // many rows of A pass each block of B, which is kept in L2
+    rows_of_b,    // B passes once, row by row, and the result is kept
+    columns_of_b  // B passes once, column by column, and A is kept
+};
+
+Flow flow_of(const Shape& shape, const Method& method, const tuned_host& on) {
+    constexpr Index few_rows = 64;
+    if (method.panel) return Flow::blocks_of_b;
+    if (method.dots) return shape.m > shape.n ? Flow::blocks_of_b : Flow::columns_of_b;
+    const bool deep = shape.k >= 4 * std::max(shape.m, shape.n) &&
+                      shape.m * shape.n * method.kernels->size <= 2 * on.l2_bytes;
+    if (shape.m > few_rows && !(deep && !shape.a_rows && shape.b_rows)) return Flow::blocks_of_b;
+    return shape.b_rows ? Flow::rows_of_b : Flow::columns_of_b;
+}
+
+// Rows this far apart fall in so few cache sets that a tile's worth of them cannot stay.
+bool crowds_cache(Index stride) { return stride % 1024 == 0 && stride != 0; }
+
 // Whether a copy of each operand repays itself.
-Pack pack_for(const Shape& shape, const Method& method, const tuned_host& on) {
-    const Index size = method.kernels->size;
-    const auto outgrows_l1 = [&](Index lines) {
-        return lines * shape.k * size > on.l1_bytes * 2 / 3;
-    };
-    if (method.dots) {
-        // Aligning the small operand saves a split load on each of its many uses.
-        if (shape.m >= 16 * shape.n && shape.m >= 256) return pack_b;
-        return shape.n >= 16 * shape.m && shape.n >= 256 ? pack_a : pack_none;
-    }
-    const bool a = !shape.a_rows && shape.m > 128 && shape.n > 8 * method.nr;
-    const bool b = shape.m > 64 && (outgrows_l1(shape.n) || shape.m > 512);
+Pack pack_for(const Job& job, const Shape& shape, Flow flow, const Method& method,
+              const tuned_host& on) {
+    if (method.dots) return pack_none;
+    const bool b_outgrows_l1 = shape.n * shape.k * method.kernels->size > 2 * on.l1_bytes;
+    const bool b_crowds =
+        crowds_cache(job.product.b.row) && shape.m > 4 * method.mr && shape.k > 16;
+    const bool b = b_crowds || (flow == Flow::blocks_of_b && b_outgrows_l1);
+    const bool a_is_far = flow == Flow::blocks_of_b || crowds_cache(job.product.a.column);
+    const bool a =
+        !shape.a_rows && a_is_far && shape.m > 128 && shape.n > 8 * method.nr && shape.k > 16;
     return Pack(a * pack_a + b * pack_b);
 }
 
-void choose_blocks(const Job& job, const Shape& shape, tuned_plan& plan, const tuned_host& on,
-                   Method& method) {
+void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& plan,
+                   const tuned_host& on, Method& method) {
     const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
-    // A block of B is kept in L2. What only passes through gets less room, for the next to arrive.
-    const Index kept = on.l2_bytes / 2 / size, passing = on.l2_bytes / 16 / size;
-    const Index usual_depth = std::min<Index>(k, on.l1_bytes / 2 / (6 * std::max<Index>(size, 8)));
+    // What passes through comes in small blocks, so that the next can arrive meanwhile.
+    const Index kept = on.l2_bytes / 2 / size, in_l1 = on.l1_bytes / 2 / size;
+    const Index usual_depth = std::min(k, in_l1 * size / (6 * std::max<Index>(size, 8)));
     Index kc, nc;
-    if (m > 64 || method.panel) {
+    method.strip = unbounded;
+    if (flow == Flow::blocks_of_b) {
         nc = std::max(method.nr, kept / usual_depth);
-        kc = n <= nc && shape.a_rows && !method.panel ? std::max(usual_depth, kept / n)
-                                                      : usual_depth;
-        if (m <= 512 && k > 4 * kc)
-            kc = std::min(kc, std::max<Index>(64, kept / 2 / std::min(n, nc)));
-    } else if (shape.b_rows && !method.dots) {
-        nc = 4096 / size;
-        kc = std::max<Index>(32, passing / (std::min(n, nc) + m));
+        // Whole rows of A are one long stream, which memory serves best.
+        const bool whole_rows = n <= nc && shape.a_rows && !method.panel;
+        kc = whole_rows ? std::max(usual_depth, kept / n) : usual_depth;
+    } else if (flow == Flow::rows_of_b) {
+        method.across = true;
+        method.strip = std::max(8 * method.nr, 4 * kept / m);
+        const bool whole_rows = n * size <= 4096;
+        kc = std::clamp<Index>(in_l1 / (m + n), m < 4 ? 16 : m > 64 ? 96 : 64, 256);
+        nc = whole_rows ? n : std::max(method.nr, in_l1 * 4 / 3 / kc);
     } else {
-        kc = std::max<Index>(usual_depth, passing / (method.dots ? m + std::min(n, method.nr) : m));
-        nc = std::max(method.nr, passing / std::min(k, kc));
+        const bool copies_b = method.dots ? !shape.b_columns : true;
+        const Index passing = copies_b ? std::min(n, method.nr) : method.nr;
+        kc = std::max<Index>(128, in_l1 * 4 / 3 / (m + passing));
+        if (method.dots && m <= method.mr) kc = std::max(kc, kept / 4 / (m + passing));
+        nc = std::max(method.nr, in_l1 * 2 / 3 / (std::min(k, kc) + m));
     }
     method.depth_unit = job.reproducible ? method.chain : method.dots ? method.kernels->lanes : 1;
     const Index deepest = most_block_bytes / size / 128;
-    method.kc = std::max(method.depth_unit, std::min(fill(plan.kc, kc), deepest));
+    method.kc = std::max(method.depth_unit, std::min(fill(plan.kc, std::min(k, kc)), deepest));
     const Index depth = std::min(k, method.kc);
     const Index most_lines = most_block_bytes / (depth * size + 2 * cache_line);
-    method.nc = std::min(fill(plan.nc, nc), most_lines);
+    method.nc = std::min(fill(plan.nc, std::min(n, nc)), most_lines);
 
     const Index width = std::min(n, method.nc);
-    Index mc = std::max(method.mr, passing / (depth + width));
-    if (m <= 64 || (!shape.a_rows && m <= 512)) mc = m;
-    if (method.pack_a && n > method.nc) mc = (4 << 20) / (depth * size);
-    method.mc = std::min(fill(plan.mc, mc), most_lines);
+    Index mc = std::max(4 * method.mr, in_l1 / (depth + width));
+    if (flow != Flow::blocks_of_b)
+        mc = m;
+    else if (method.pack_a && n > method.nc)
+        mc = (4 << 20) / (depth * size);
+    else if (!shape.a_rows)
+        mc = std::max(mc, 1024 / size);
+    method.mc = std::min(fill(plan.mc, std::min(m, mc)), most_lines);
 }
 
 }  // namespace
@@ -96,23 +136,27 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
         method.cutoff = fill(plan.cutoff, 400);
         method.leaf = fill(plan.leaf, 128);
     }
-    choose_tile(shape, plan, method);
+    method.dots_at_edge = method.algorithm == TUNED_ALGORITHM_DIRECT && !method.dots &&
+                          suits_dots_at_edge(job, shape, kernels);
+    choose_tile(job, shape, plan, method);
+    const Flow flow = flow_of(shape, method, on);
     if (method.algorithm == TUNED_ALGORITHM_PACKED) {
         method.pack_a = method.pack_b = true;
         method.prefetch = {int32_t(fill(plan.prefetch_a, 0)), int32_t(fill(plan.prefetch_b, 0)),
                            int32_t(fill(plan.prefetch_l2, 0)), int32_t(fill(plan.prefetch_c, 32))};
     } else if (method.algorithm == TUNED_ALGORITHM_DIRECT) {
-        const Index pack = fill(plan.pack, pack_for(shape, method, on));
+        const Index pack = fill(plan.pack, pack_for(job, shape, flow, method, on));
         method.pack_a = pack & pack_a;
         method.pack_b = pack & pack_b;
         const double elements = double(shape.m) * shape.k + double(shape.k + shape.m) * shape.n;
         const bool outgrows_l2 = job.stack.size * elements * kernels.size > 2.0 * on.l2_bytes;
-        const Index burst = fill(plan.prefetch_next, 8);
+        const Index burst = fill(plan.prefetch_next, 16);
+        method.into_l2 = fill(plan.prefetch_into, 0);
         method.burst = outgrows_l2 && !job.route->convert ? burst : 0;
     } else {
         return method;
     }
-    choose_blocks(job, shape, plan, on, method);
+    choose_blocks(job, shape, flow, plan, on, method);
     return method;
 }
 

@@ -89,7 +89,7 @@ double cycles_by_dots(const Kernels& kernels, const Shape& shape) {
     const Tile tile = tile_for_dots(kernels, shape.m, shape.n, {unbounded, unbounded});
     const int lane_bits = __builtin_ctzll(kernels.lanes);
     const double rows = tile.mr, columns = tile.nr;
-    const double step = std::max(1.05 * rows * columns * kernels.cost / 2, rows + columns);
+    const double step = std::max(1.15 * rows * columns * kernels.cost / 2, 1.6 * (rows + columns));
     const double summing = rows * (columns * kernels.cost + lane_bits);
     const double tiles = shape.m / rows * (shape.n / columns);
     double cycles = tiles * ((((shape.k - 1) >> lane_bits) + 1) * step + 12 + summing);

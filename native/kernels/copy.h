@@ -51,50 +51,65 @@ class Copier {
         }
     }
 
+    // Wide blocks go first, so that the compiler drops most shuffles if few rows are stored.
     template <int Block>
     static TUNED_INLINE void transpose_registers(Vector (&square)[side]) {
-        if constexpr (Block < side) {
+        if constexpr (Block > 0) {
             TUNED_UNROLL(i, side) {
                 if (i & Block) continue;
                 const Vector x = square[i], y = square[i + Block];
                 square[i] = shuffle<Interleave<Block * parts, false>>(x, y);
                 square[i + Block] = shuffle<Interleave<Block * parts, true>>(x, y);
             }
-            transpose_registers<2 * Block>(square);
+            transpose_registers<Block / 2>(square);
         }
     }
 
-    static TUNED_INLINE void transpose_square(const Matrix& from, const Matrix& to) {
-        Vector square[side];
-        TUNED_UNROLL(j, side) square[j] = load<Vector>(from.data + j * from.column);
-        transpose_registers<1>(square);
-        TUNED_UNROLL(i, side) store(to.data + i * to.row, square[i]);
-    }
-
-    static TUNED_INLINE void transpose_edge(Index rows, Index columns, const Matrix& from,
-                                            const Matrix& to) {
+    // Fills `rows` rows, at most MostRows, from up to a square's worth of columns.
+    template <int MostRows, bool AllRows, bool AllColumns>
+    static TUNED_INLINE void transpose_square(Index rows, Index columns, const Matrix& from,
+                                              const Matrix& to) {
         const FirstLanes<Vector> column(rows * parts), row(columns * parts);
         Vector square[side];
         TUNED_UNROLL(j, side) {
-            square[j] = j < columns ? column.load(from.data + j * from.column) : Vector{};
+            const char* at = from.data + j * from.column;
+            if (!AllColumns && j >= columns)
+                square[j] = Vector{};
+            else
+                square[j] = AllRows ? load<Vector>(at) : column.load(at);
         }
-        transpose_registers<1>(square);
-        TUNED_UNROLL(i, side) {
-            if (i < rows) row.store(to.data + i * to.row, square[i]);
+        transpose_registers<side / 2>(square);
+        TUNED_UNROLL(i, MostRows) {
+            if (!AllRows && i >= rows) break;
+            if (AllColumns)
+                store(to.data + i * to.row, square[i]);
+            else
+                row.store(to.data + i * to.row, square[i]);
         }
     }
 
-    static void transpose(Index rows, Index columns, Matrix from, Matrix to) {
-        for (Index j = 0; j < columns; j += side) {
-            const Index width = least<Index>(side, columns - j);
+    template <int MostRows, bool AllRows>
+    static void transpose_rows(Index rows, Index columns, Matrix from, Matrix to) {
+        const Index height = AllRows ? side : rows;
+        Index j = 0;
+        for (; j + side <= columns; j += side) {
             for (Index i = 0; i < rows; i += side) {
-                const Index height = least<Index>(side, rows - i);
-                if (width == side && height == side)
-                    transpose_square(from.at(i, j), to.at(i, j));
-                else
-                    transpose_edge(height, width, from.at(i, j), to.at(i, j));
+                transpose_square<MostRows, AllRows, true>(height, side, from.at(i, j), to.at(i, j));
             }
         }
+        for (Index i = 0; j < columns && i < rows; i += side) {
+            transpose_square<MostRows, AllRows, false>(height, columns - j, from.at(i, j),
+                                                       to.at(i, j));
+        }
+    }
+
+    static void transpose(Index rows, Index columns, const Matrix& from, const Matrix& to) {
+        const Index rest = rows % side, whole = rows - rest;
+        if (whole) transpose_rows<side, true>(whole, columns, from, to);
+        if (rest == 0) return;
+        constexpr int few = least(side, 4);
+        const auto edge = rest <= few ? transpose_rows<few, false> : transpose_rows<side, false>;
+        edge(rest, columns, from.at(whole, 0), to.at(whole, 0));
     }
 };
 

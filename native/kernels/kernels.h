@@ -50,6 +50,7 @@ struct Lookahead {
     const char *line, *run_end;
     Index interval;  // a kernel calls advance() once in this many steps
     Index burst;     // lines a call
+    bool into_l2;
 
     TUNED_INLINE void start_run() {
         line = region->data - reinterpret_cast<uintptr_t>(region->data) % cache_line;
@@ -60,7 +61,10 @@ struct Lookahead {
     TUNED_INLINE void advance(Index bursts) {
         const char* at = line;
         for (Index left = bursts * burst; left > 0; --left) {
-            Memory::fetch_to_l2(at);
+            if (into_l2)
+                Memory::fetch_to_l2(at);
+            else
+                Memory::fetch_to_l1(at);
             at += cache_line;
             if (__builtin_expect(at < run_end, 1)) continue;
             if (--region->runs > 0) {
