@@ -84,7 +84,7 @@ typedef struct {
     int32_t form, pack, prefetch_next, prefetch_into;
     int32_t thread_work, split, parts;
     int32_t narrow_from;
-    int32_t strassen_cutoff, strassen_depth, fold, paired;
+    int32_t strassen_cutoff, strassen_depth, paired;
 } tuned_plan;
 
 typedef enum {
@@ -123,8 +123,9 @@ int32_t tuned_tiles(tuned_dtype dtype, tuned_tile* tiles, int32_t room);
 typedef enum { TUNED_ISA_BASELINE, TUNED_ISA_NEON, TUNED_ISA_AVX2, TUNED_ISA_AVX512 } tuned_isa;
 
 typedef struct {
-    tuned_isa isa; /* the one in use: the best that the host has, within TUNED_ISA */
-    int32_t vnni;  /* whether `isa` comes with its integer dot-product instructions */
+    tuned_isa isa;           /* the one in use: the best that the host has, within TUNED_ISA */
+    int32_t vnni;            /* whether `isa` comes with its integer dot-product instructions */
+    int32_t separate_adders; /* whether additions run beside a full load of multiply-adds */
     int32_t numpy_on_accelerate;
     int64_t l1_bytes, l2_bytes, l3_bytes; /* data caches; the smallest, where cores differ */
     char name[64];                        /* for people */
@@ -218,7 +219,11 @@ typedef struct {
     const char* reason; /* why a default hands the product to NumPy, else empty */
 } tuned_decision;
 
-/* What tuned_multiply would do, on this host or (if not NULL) on a made-up one. Reads no element. */
+/* The installed profile's answer for a problem, with nothing derived. */
+tuned_decision tuned_look_up(const tuned_problem* problem);
+
+/* What tuned_multiply would do, on this host or (if not NULL) on a made-up one. Reads no element.
+ */
 tuned_status tuned_decide(const tuned_call* call, const tuned_host* host, tuned_decision* decision);
 
 #ifdef __cplusplus

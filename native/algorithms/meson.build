@@ -1,9 +1,11 @@
 algorithm_sources = files(
+  'balance.cpp',
   'blocked.cpp',
   'classic.cpp',
   'convert.cpp',
   'parallel.cpp',
   'part.cpp',
   'small.cpp',
+  'strassen.cpp',
   'tiles.cpp',
 )

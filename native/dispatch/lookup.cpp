@@ -8,6 +8,7 @@
 
 #include "dispatch/parameters.h"
 #include "dispatch/problem.h"
+#include "runtime/host.h"
 
 namespace tuned {
 namespace {
@@ -137,6 +138,10 @@ tuned_decision look_up(const tuned_problem& problem, const tuned_host& on) {
 }
 
 }  // namespace tuned
+
+tuned_decision tuned_look_up(const tuned_problem* problem) {
+    return tuned::look_up(*problem, tuned::host);
+}
 
 tuned_status tuned_install(const tuned_entry* entries, int64_t count) try {
     using namespace tuned;

@@ -1,4 +1,5 @@
 dispatch_sources = files(
+  'fast.cpp',
   'lookup.cpp',
   'method.cpp',
   'multiply.cpp',

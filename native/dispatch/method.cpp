@@ -13,12 +13,6 @@ Index fill(int32_t& parameter, Index derived) {
     return parameter;
 }
 
-// Whether the last few columns are cheaper as dot products than as a vector that is mostly idle.
-bool suits_dots_at_edge(const Job& job, const Shape& shape, const Kernels& kernels) {
-    return !job.reproducible && !job.symmetric && shape.a_rows && shape.m >= 32 &&
-           shape.k >= 4 * kernels.lanes && shape.n <= 16 * kernels.lanes;
-}
-
 void choose_tile(const Job& job, const Shape& shape, tuned_plan& plan, Method& method) {
     const Kernels& kernels = *method.kernels;
     Tile tile = {unbounded, unbounded};
@@ -137,7 +131,7 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
         method.leaf = fill(plan.leaf, 128);
     }
     method.dots_at_edge = method.algorithm == TUNED_ALGORITHM_DIRECT && !method.dots &&
-                          suits_dots_at_edge(job, shape, kernels);
+                          !job.reproducible && !job.symmetric && suits_dots_at_edge(kernels, shape);
     choose_tile(job, shape, plan, method);
     const Flow flow = flow_of(shape, method, on);
     if (method.algorithm == TUNED_ALGORITHM_PACKED) {
@@ -150,7 +144,7 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
         method.pack_b = pack & pack_b;
         const double elements = double(shape.m) * shape.k + double(shape.k + shape.m) * shape.n;
         const bool outgrows_l2 = job.stack.size * elements * kernels.size > 2.0 * on.l2_bytes;
-        const Index burst = fill(plan.prefetch_next, 16);
+        const Index burst = fill(plan.prefetch_next, shape.k > 16 ? 8 : 32);
         method.into_l2 = fill(plan.prefetch_into, 0);
         method.burst = outgrows_l2 && !job.route->convert ? burst : 0;
     } else {

@@ -1,6 +1,7 @@
 // The way from a call to its algorithm.
 #include <new>
 
+#include "dispatch/fast.h"
 #include "dispatch/lookup.h"
 #include "dispatch/parameters.h"
 #include "dispatch/problem.h"
@@ -65,6 +66,13 @@ struct Request {
         job.chain = longest_chain(call.m, std::max<Index>(call.n, 1), job.reproducible);
         job.thread_limit = problem.threads;
 
+        if (!call.plan && call.mode == TUNED_MODE_FAST) {
+            // Where the fast methods do not apply, their entry's blocks are not the right ones.
+            Job trial = job;
+            tuned_plan plan = decision.plan;
+            problem.mode = TUNED_MODE_ACCURATE;
+            if (!choose_fast_method(trial, call.mode, plan, on)) decision = look_up(problem, on);
+        }
         // NumPy has no fixed order of summation, and would need a temporary for the factors.
         if (decision.plan.algorithm == TUNED_ALGORITHM_NUMPY &&
             (job.reproducible || (!call.plan && (update.alpha || update.keep)))) {
@@ -77,6 +85,23 @@ struct Request {
         return job.stack.size > 0 && job.product.m > 0 && job.product.n > 0 && job.product.k > 0;
     }
 };
+
+tuned_status multiply(const tuned_call& call);
+
+// One matrix of a fast call, by the plan and with the result of the default mode.
+void multiply_accurately(tuned_call call, const Product& one) {
+    const auto matrix = [](const Matrix& x) { return tuned_matrix{x.data, x.row, x.column}; };
+    call.mode = TUNED_MODE_ACCURATE;
+    call.m = one.m;
+    call.n = one.n;
+    call.a = matrix(one.a);
+    call.b = matrix(one.b);
+    call.c = matrix(one.c);
+    call.axis_count = 0;
+    if (multiply(call) != TUNED_USE_NUMPY) return;
+    call.plan = &default_plan;  // the rest of the stack may be written already
+    multiply(call);
+}
 
 tuned_status multiply(const tuned_call& call) {
     Request request(call, host);
@@ -96,6 +121,12 @@ tuned_status multiply(const tuned_call& call) {
             given_or(plan.narrow_from, default_narrow_from)) {
         if (const Route* narrower = narrower_route(call.dtype, job.stack, product))
             job.route = narrower;
+    }
+    if (const auto fast = choose_fast_method(job, call.mode, plan, host)) {
+        job.stack.for_each_run(product, {0, job.stack.size}, 1, [&](const Product& one) {
+            if (!multiply_fast(*fast, one)) multiply_accurately(call, one);
+        });
+        return TUNED_DONE;
     }
     const Schedule made = schedule(job, plan, host);
     multiply_in_parts(made, job.stack, product);
@@ -123,8 +154,12 @@ tuned_status tuned_decide(const tuned_call* call, const tuned_host* host,
     *decision = request.decision;
     tuned_plan& plan = decision->plan;
     if (plan.algorithm != TUNED_ALGORITHM_NUMPY && request.has_work()) {
-        const Schedule made = schedule(request.job, plan, on);
-        decision->threads = std::max(made.sharing.threads, made.recipe.slab_threads);
+        if (const auto fast = choose_fast_method(request.job, call->mode, plan, on)) {
+            decision->threads = fast->threads;
+        } else {
+            const Schedule made = schedule(request.job, plan, on);
+            decision->threads = std::max(made.sharing.threads, made.recipe.slab_threads);
+        }
     }
     plan.algorithm = int32_t(given_or(plan.algorithm, TUNED_ALGORITHM_DIRECT));
     return TUNED_DONE;

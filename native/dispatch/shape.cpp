@@ -70,6 +70,12 @@ const PanelKernel& panel_for(const Kernels& kernels, Tile most) {
 }
 
 double cycles_by_rows(const Kernels& kernels, const Shape& shape) {
+    if (const Index edge =
+            suits_dots_at_edge(kernels, shape) ? edge_columns(kernels, shape.n) : 0) {
+        Shape body = shape, rest = shape;
+        body.n -= rest.n = edge;
+        return cycles_by_rows(kernels, body) + cycles_by_dots(kernels, rest);
+    }
     const Tile tile = tile_for_rows(kernels, shape.m, shape.n);
     const int lane_bits = __builtin_ctzll(kernels.lanes);
     const double rows = tile.mr, vectors = tile.nr >> lane_bits;
@@ -89,7 +95,10 @@ double cycles_by_dots(const Kernels& kernels, const Shape& shape) {
     const Tile tile = tile_for_dots(kernels, shape.m, shape.n, {unbounded, unbounded});
     const int lane_bits = __builtin_ctzll(kernels.lanes);
     const double rows = tile.mr, columns = tile.nr;
-    const double step = std::max(1.15 * rows * columns * kernels.cost / 2, 1.6 * (rows + columns));
+    // Unless one tile spans the short side, both operands come from L2.
+    const bool alone = tile.mr == shape.m || tile.nr == shape.n;
+    const double step =
+        std::max(1.15 * rows * columns * kernels.cost / 2, (alone ? 1.2 : 2.2) * (rows + columns));
     const double summing = rows * (columns * kernels.cost + lane_bits);
     const double tiles = shape.m / rows * (shape.n / columns);
     double cycles = tiles * ((((shape.k - 1) >> lane_bits) + 1) * step + 12 + summing);

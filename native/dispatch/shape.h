@@ -35,6 +35,12 @@ inline Tile tile_for_rows(const Kernels& kernels, Index m, Index n,
             vectors << lane_bits};
 }
 
+// Whether the last few columns are cheaper as dot products than as a vector that is mostly idle.
+inline bool suits_dots_at_edge(const Kernels& kernels, const Shape& shape) {
+    return shape.a_rows && shape.m >= 32 && shape.k >= 4 * kernels.lanes &&
+           shape.n <= 16 * kernels.lanes;
+}
+
 Tile tile_for_dots(const Kernels& kernels, Index m, Index n, Tile most);
 
 // The tile within `most` that wastes least, of those that have a kernel for packed panels.

@@ -1,15 +1,13 @@
 // The contract between the algorithms, which see only bytes, and the kernels, which are compiled
 // once for each type and instruction set. All strides are in bytes.
 #pragma once
-#include <cstdint>
+#include "kernels/fast_contract.h"
 
 // Kernels may only call shared code that is sure to be inlined: of an out-of-line copy, the linker
 // could keep the one that was compiled for an instruction set that the host lacks.
 #define TUNED_INLINE inline __attribute__((always_inline))
 
 namespace tuned {
-
-using Index = int64_t;
 
 constexpr Index cache_line = 64;
 
@@ -135,6 +133,8 @@ struct Kernels {
     // The triple loop, on any strides but for contiguous rows in c.
     void (*standard)(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const Matrix& c,
                      const Update& update);
+    FastKernels fast;  // only for real numbers and whole integers
+
     Copy copy;
     // to = alpha * x + beta * y, as `update` says; contiguous, and `to` may be x or y.
     void (*combine)(Index length, const char* x, const char* y, char* to, const Update& update);

@@ -63,6 +63,9 @@ Cpu decode_x86(const Cpuid& cpuid, uint64_t saved_registers) {
     Cpu cpu;
     cpu.isas[TUNED_ISA_AVX2] = {has_avx2, extended[0] >= 1 && has_bits(cpuid(7, 1)[0], avx_vnni)};
     cpu.isas[TUNED_ISA_AVX512] = {has_avx512, has_bits(extended[2], avx512_vnni)};
+    // No bit describes the pipes. This extension is AMD's alone, whose cores all have such adders.
+    enum { sse4a = 6 };
+    cpu.separate_adders = has_avx2 && has_bits(cpuid(0x80000001, 0)[2], sse4a);
     cpu.model = x86_model(cpuid);
     cpu.name = x86_brand(cpuid);
     if (cpu.name.empty()) cpu.name = cpu.model;

@@ -27,6 +27,7 @@ struct Cpu {
     };
     Support isas[TUNED_ISA_AVX512 + 1] = {{true, false}};  // by tuned_isa
     std::string name;                                      // for people
+    bool separate_adders = false;
     std::string model;                                     // the same on every core
 };
 

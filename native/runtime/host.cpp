@@ -53,6 +53,7 @@ tuned_host describe_host(const Cpu& cpu, const system::CacheSizes& caches) {
         if (cpu.isas[isa].executes && isa > described.isa) described.isa = isa;
     }
     described.vnni = cpu.isas[described.isa].dot_products;
+    described.separate_adders = cpu.separate_adders;
     // Some virtual machines report no caches. Blocks sized for small ones run well everywhere.
     described.l1_bytes = caches.l1 ? caches.l1 : 32 << 10;
     described.l2_bytes = caches.l2 ? caches.l2 : 512 << 10;

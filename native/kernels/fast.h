@@ -1,0 +1,204 @@
+// The kernels under Strassen's recursion: a tile that may halve its multiplications and is added to
+// several blocks of the result, and the passes that survey and scale operands beforehand.
+#pragma once
+#include "kernels/tile.h"
+
+namespace tuned {
+namespace {
+
+// Winograd's inner product: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1. The last two terms
+// belong to a row and a column, so they are summed once, while packing. That trades a multiply-add
+// for two additions, which run beside the other rows' work where adders are separate.
+template <class Math, int Rows, int Vectors, int Paired>
+void multiply_paired(const PairedRun& run) {
+    using Vector = typename Math::Vector;
+    using Lane = typename Math::Lane;
+    constexpr int b_step = Vectors * vector_bytes;
+    // Spread evenly, to keep both kinds of unit busy throughout.
+    constexpr auto is_paired = [](int i) { return (i + 1) * Paired / Rows > i * Paired / Rows; };
+    const Index depth = run.depth, a_row = run.a_row, c_row = run.c_row;
+    const auto entry = [&](const char* a, int i) __attribute__((always_inline)) {
+        return broadcast(load<Lane>(a + i * a_row));
+    };
+
+    Vector sums[Rows][Vectors];
+    TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+        sums[i][v] = Vector{};
+        if (!is_paired(i)) continue;
+        sums[i][v] -= entry(run.a + depth * Math::size, i) +
+                      load<Vector>(run.b + depth * b_step + v * vector_bytes);
+    }
+    const char *a = run.a, *b = run.b, *a_after = run.a_after;
+    // Each stretch of k hides the fetching of one block of the result, and of the next rows of A.
+    for (int target = 0; target < run.target_count; ++target) {
+        fetch_tile<Cache::fetch_to_l2, Rows, Vectors>(run.targets[target].c, c_row);
+        const char* end = run.a + depth / 2 * (target + 1) / run.target_count * 2 * Math::size;
+        for (; a != end; a += 2 * Math::size, b += 2 * b_step, a_after += 4 * Math::size) {
+            Cache::fetch_to_l2(a_after);
+            const char *next_a = a + Math::size, *next_b = b + b_step;
+            if constexpr (Paired == 0) {
+                TUNED_UNROLL(odd, 2) TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+                    const Vector row = load<Vector>((odd ? next_b : b) + v * vector_bytes);
+                    sums[i][v] = Math::multiply_add(entry(odd ? next_a : a, i), row, sums[i][v]);
+                }
+                continue;
+            }
+            // This loop takes B faster than the hardware's own prefetching brings it.
+            fetch_lines<Cache::fetch_to_l1, 2 * b_step>(b + 8 * b_step);
+            Vector b0[Vectors], b1[Vectors];
+            TUNED_UNROLL(v, Vectors) {
+                b0[v] = load<Vector>(b + v * vector_bytes);
+                b1[v] = load<Vector>(next_b + v * vector_bytes);
+            }
+            TUNED_UNROLL(i, Rows) {
+                const Vector a0 = entry(a, i), a1 = entry(next_a, i);
+                TUNED_UNROLL(v, Vectors) {
+                    Vector& sum = sums[i][v];
+                    if (is_paired(i))
+                        sum = Math::multiply_add(a0 + b1[v], a1 + b0[v], sum);
+                    else
+                        sum = Math::multiply_add(a1, b1[v], Math::multiply_add(a0, b0[v], sum));
+                }
+            }
+        }
+    }
+    for (int target = 0; target < run.target_count; ++target) {
+        const Vector factor = broadcast(load<Lane>(run.targets[target].factor));
+        char* c = run.targets[target].c;
+        TUNED_UNROLL(i, Rows) {
+            TUNED_UNROLL(v, Vectors) {
+                char* at = c + v * vector_bytes;
+                store(at, Math::multiply_add(factor, sums[i][v], load<Vector>(at)));
+            }
+            c += c_row;
+        }
+    }
+}
+
+// Calls visit(offset, read, write) for each vector of a contiguous line. Unused lanes read as
+// zeros.
+template <class Math, class Visit>
+TUNED_INLINE void for_each_vector(Index length, const Visit& visit) {
+    using Vector = typename Math::Vector;
+    const Index whole = length / Math::lanes * vector_bytes, rest = length % Math::lanes;
+    for (Index at = 0; at < whole; at += vector_bytes) {
+        visit(
+            at, [at](const char* from) { return load<Vector>(from + at); },
+            [at](char* to, Vector value) { store(to + at, value); });
+    }
+    if (rest == 0) return;
+    const FirstLanes<Vector> tail(rest);
+    visit(
+        whole, [&](const char* from) { return tail.load(from + whole); },
+        [&](char* to, Vector value) { tail.store(to + whole, value); });
+}
+
+template <class Math, int Count>
+TUNED_INLINE void sum_few_lines(Index length, const LineTerm* terms, Index ahead, char* to) {
+    const char* lines[Count];
+    typename Math::Vector factors[Count];
+    TUNED_UNROLL(t, Count) {
+        lines[t] = terms[t].line;
+        factors[t] = broadcast(load<typename Math::Lane>(terms[t].factor));
+    }
+    for_each_vector<Math>(length, [&](Index at, auto read, auto write) {
+        auto sum = factors[0] * read(lines[0]);
+        TUNED_UNROLL(t, Count - 1)
+        sum = Math::multiply_add(factors[t + 1], read(lines[t + 1]), sum);
+        TUNED_UNROLL(t, Count) Cache::fetch_to_l1(lines[t] + at + ahead);
+        write(to, sum);
+    });
+}
+
+template <class Math, int Most = most_line_terms>
+void sum_lines(Index length, const LineTerm* terms, int count, Index ahead, char* to) {
+    if constexpr (Most == 0)
+        __builtin_memset(to, 0, length * Math::size);
+    else if (count == Most)
+        sum_few_lines<Math, Most>(length, terms, ahead, to);
+    else
+        sum_lines<Math, Most - 1>(length, terms, count, ahead, to);
+}
+
+template <class Math>
+void sum_row_pairs(Index depth, char* row) {
+    typename Math::Vector sums = {};
+    for_each_vector<Math>(depth, [&](Index, auto read, auto) {
+        sums = Math::multiply_add(read(row), shuffle<SwapNeighbours>(read(row), read(row)), sums);
+    });
+    typename Math::Lane sum = 0;
+    TUNED_UNROLL(pair, Math::lanes / 2) sum += sums[2 * pair];
+    store(row + depth * Math::size, sum);
+}
+
+template <class Math>
+void sum_column_pairs(Index depth, Index columns, char* panel) {
+    const Index step = columns * Math::size;
+    char* end = panel + depth * step;
+    for_each_vector<Math>(columns, [=](Index, auto read, auto write) {
+        typename Math::Vector sum = {};
+        for (const char* b = panel; b != end; b += 2 * step) {
+            sum = Math::multiply_add(read(b), read(b + step), sum);
+        }
+        write(end, sum);
+    });
+}
+
+template <class Math>
+Magnitudes survey_line(Index length, const char* line, char* across) {
+    using Vector = typename Math::Vector;
+    Vector sum = {}, largest = {};
+    for_each_vector<Math>(length, [&](Index at, auto read, auto write) {
+        Cache::fetch_to_l1(line + at + 4096);
+        const Vector entries = read(line), size = entries < 0 ? -entries : entries;
+        sum += size;
+        largest = size > largest ? size : largest;
+        write(across, read(across) + size);
+    });
+    Magnitudes found = {0, 0};
+    TUNED_UNROLL(lane, Math::lanes) {
+        found.sum += sum[lane];
+        found.largest = largest[lane] > found.largest ? largest[lane] : found.largest;
+    }
+    return found;
+}
+
+template <class Math>
+void scale_line(Index length, const char* line, const void* factor, const char* factors, char* to) {
+    const auto common = broadcast(load<typename Math::Lane>(factor));
+    for_each_vector<Math>(length, [=](Index, auto read, auto write) {
+        write(to, read(line) * (common * read(factors)));
+    });
+}
+
+template <class Math, int Rows, int Vectors, int Paired>
+constexpr void add_paired(FastKernels& fast) {
+    fast.tiles[fast.tile_count++] = {Rows, Vectors, Paired,
+                                     multiply_paired<Math, Rows, Vectors, Paired>};
+}
+
+template <class Math>
+constexpr FastKernels fast_kernels() {
+    FastKernels fast = {};
+    if constexpr (register_count == 32) {
+        add_paired<Math, 8, 3, 0>(fast);
+        add_paired<Math, 6, 3, 2>(fast);
+        add_paired<Math, 7, 3, 4>(fast);
+        add_paired<Math, 7, 3, 7>(fast);
+    } else {
+        add_paired<Math, register_count == 16 ? 6 : 4, 2, 0>(fast);
+        add_paired<Math, 4, 2, 3>(fast);
+        add_paired<Math, 4, 2, 4>(fast);
+    }
+    fast.sum_lines = sum_lines<Math>;
+    fast.sum_row_pairs = sum_row_pairs<Math>;
+    fast.sum_column_pairs = sum_column_pairs<Math>;
+    if constexpr (Math::rounds) {
+        fast.survey_line = survey_line<Math>;
+        fast.scale_line = scale_line<Math>;
+    }
+    return fast;
+}
+
+}  // namespace
+}  // namespace tuned
