@@ -64,4 +64,4 @@ def _read_table() -> dict[str, Parameter]:
     return {parameter.name: parameter for parameter in map(_parameter, rows)}
 
 
-PARAMETERS = _read_table()
+PARAMETERS: dict[str, Parameter] = _read_table()
