@@ -45,7 +45,7 @@ def importances(trials: pd.DataFrame) -> "pd.Series[float]":
     plans do not decide it, and compares a parameter's values only within one algorithm.
     """
     trials = scored(trials)
-    search = trials.groupby(SEARCH, observed=True).ngroup()
+    search = trials.groupby(SEARCH).ngroup()
     rank = trials["gain"].groupby(search).rank(pct=True)
     total = _spread(rank, search)
     shares = {}
@@ -64,21 +64,26 @@ def importances(trials: pd.DataFrame) -> "pd.Series[float]":
 
 
 def best_so_far(trials: pd.DataFrame) -> pd.DataFrame:
-    """Each search's best speed over the default (columns), by seconds spent in all (the index)."""
-    in_order = trials.sort_values("time", kind="stable")
-    trials = scored(in_order.assign(spent=in_order["seconds"].fillna(0).cumsum()))
-    moments = np.linspace(0, trials["spent"].max(), _CURVE_POINTS)
-    trials = trials.assign(moment=moments[np.searchsorted(moments, trials["spent"])])
-    best = trials.groupby(["moment", *SEARCH], observed=True)["gain"].max().unstack(SEARCH)
-    return pd.DataFrame(best).reindex(moments).fillna(1).clip(lower=1).cummax()
+    """Each search's best speed over the default (columns), by seconds spent in all (the index).
+
+    The searches really take turns. Here they advance side by side, so that curves level off when
+    the searches stop gaining, and not just when the last has had its turn.
+    """
+    moments = np.linspace(0, trials["seconds"].sum(), _CURVE_POINTS + 1)
+    trials = scored(trials)
+    seconds = trials.groupby(SEARCH)["seconds"]
+    done = (seconds.cumsum() / seconds.transform("sum")).fillna(1).clip(0, 1)
+    trials = trials.assign(step=done.mul(_CURVE_POINTS).apply(np.ceil))
+    best = trials.pivot_table("gain", index="step", columns=SEARCH, aggfunc="max")
+    return best.reindex(range(len(moments))).set_axis(moments).fillna(1).clip(lower=1).cummax()
 
 
 def outlook(trials: pd.DataFrame) -> Outlook:
     """Judge from how the best speeds have been rising."""
     trials = scored(trials)
-    searches = trials.groupby(SEARCH, observed=True)["gain"]
+    searches = trials.groupby(SEARCH)["gain"]
     is_early = searches.cumcount() < searches.transform("size") * 2 / 3
-    early = trials[is_early].groupby(SEARCH, observed=True)["gain"].max()
+    early = trials[is_early].groupby(SEARCH)["gain"].max()
     rise = searches.max().clip(lower=1) / early.clip(lower=1)
     shallow = int((searches.size() < FEW_TRIALS).sum())
     return Outlook(searches.ngroups, shallow, float(np.exp(np.log(rise).mean())))
@@ -94,7 +99,7 @@ def _spread(values: "pd.Series[float]", groups: "pd.Series[int]") -> float:
 
 
 def _refine(groups: "pd.Series[int]", by: pd.Series) -> "pd.Series[int]":
-    return groups.groupby([groups, by], observed=True, dropna=False).ngroup()
+    return groups.groupby([groups, by], dropna=False).ngroup()
 
 
 def _levels(values: pd.Series, context: "pd.Series[int]") -> pd.Series:

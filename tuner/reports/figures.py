@@ -34,7 +34,7 @@ def speed_by_class(entries: list[Entry]) -> go.Figure:
         ("default", [entry.default_speedup for entry in entries], _GREY, "circle-open", 13),
         ("winner", [entry.speedup for entry in entries], _BLUE, "circle", 9),
     ]
-    plot = _new_figure(height=120 + 22 * len(entries), showlegend=True)
+    plot = _new_figure(height=140 + 22 * len(entries), showlegend=True)
     for name, speeds, colour, symbol, size in series:
         marker = {"color": colour, "symbol": symbol, "size": size}
         hover = {"text": labels, "hovertemplate": "%{text}: %{x:.2f}×"}
@@ -64,7 +64,7 @@ def best_over_time(trials: pd.DataFrame) -> go.Figure:
     mean = np.exp(best.apply(np.log).mean(axis=1))
     line = {"color": _BLUE, "width": 3, "shape": "hv"}
     plot.add_scatter(x=best.index, y=mean, name="geometric mean", line=line)
-    plot.update_xaxes(title="seconds of trials, over all runs")
+    plot.update_xaxes(title="seconds of trials, as if the searches had run side by side")
     return plot.update_yaxes(title=_OVER_DEFAULT, **_log_axis(best.to_numpy().ravel(), "×"))
 
 
@@ -122,12 +122,12 @@ def failures_by_cause(failed: pd.DataFrame) -> go.Figure:
 
 
 def _new_figure(*, height: int, showlegend: bool = False) -> go.Figure:
-    axis = {"gridcolor": "#e9edf1", "automargin": True, "title": {"standoff": 8}, "zeroline": False}
+    axis = {"gridcolor": "#e9edf1", "automargin": True, "title": {"standoff": 14}, "zeroline": False}
     return go.Figure(
         layout={
             "template": "none",
             "height": height,
-            "margin": {"l": 10, "r": 20, "t": 30, "b": 10},
+            "margin": {"l": 10, "r": 20, "t": 55 if showlegend else 25, "b": 10},
             "font": {"family": "system-ui, sans-serif", "color": "#243b53"},
             "showlegend": showlegend,
             "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0},
@@ -166,10 +166,11 @@ def _log_axis(values: Any, unit: str = "") -> dict[str, Any]:
     low, high = math.log10(min(known, default=1)), math.log10(max(known, default=1))
     margin = 0.02 + (high - low) * 0.05
     axis = {"type": "log", "range": [low - margin, high + margin], "ticksuffix": unit}
-    if high - low < 0.8:
+    if high - low < 0.4:
         return axis
     decades = range(math.floor(low), math.ceil(high) + 1)
-    ticks = [step * 10.0**decade for decade in decades for step in (1, 2, 5)]
+    steps = (1, 1.5, 2, 3, 5, 7) if high - low < 1 else (1, 2, 5) if high - low < 3 else (1,)
+    ticks = [step * 10.0**decade for decade in decades for step in steps]
     return axis | {"tickvals": ticks, "ticktext": [f"{tick:g}{unit}" for tick in ticks]}
 
 

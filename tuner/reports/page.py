@@ -69,7 +69,7 @@ def _search(findings: Findings) -> Iterator[str]:
     if findings.importances.empty:
         yield _tag("p", "There are too few trials to tell.")
     else:
-        yield _tag("p", "How much of the order of a search's trials each one explains on its own.")
+        yield _tag("p", "How much of the ranking of the trials each one explains on its own.")
         yield _plot(figures.importance(findings.importances))
 
 
@@ -110,12 +110,13 @@ def _failures(trials: pd.DataFrame) -> Iterator[str]:
     if len(failed) > _MOST_FAILURES_LISTED:
         yield _tag("p", f"These are the last {_MOST_FAILURES_LISTED}; --csv writes them all.")
     yield _table(
-        ["problem", "threads", "cause", "plan"],
+        ["problem", "threads", "cause", "detail", "plan"],
         (
             [
                 trial["problem"] if pd.isna(trial["name"]) else trial["name"],
                 trial["threads"],
                 trial["failure"],
+                "" if pd.isna(trial["detail"]) else trial["detail"],
                 " ".join(f"{name}={trial[name]}" for name in PARAMETERS if pd.notna(trial[name])),
             ]
             for trial in failed.tail(_MOST_FAILURES_LISTED).to_dict("records")
