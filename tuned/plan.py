@@ -5,6 +5,9 @@ from typing import Any, NoReturn, Self, SupportsIndex
 from _tuned_engine import ffi, lib
 from tuned.parameters import PARAMETERS, Value
 
+AUTOMATIC = "automatic"
+"""How reports write an algorithm that is left out."""
+
 _ALL_LEFT_OUT = dict.fromkeys(PARAMETERS, lib.TUNED_LEFT_OUT)
 
 
@@ -95,7 +98,7 @@ class Plan:
 
     def __str__(self) -> str:
         values = self.as_dict()
-        algorithm = str(values.pop("algorithm", "automatic"))
+        algorithm = str(values.pop("algorithm", AUTOMATIC))
         return " ".join([algorithm, *(f"{name}={value}" for name, value in values.items())])
 
 

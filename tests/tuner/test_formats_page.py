@@ -9,13 +9,22 @@ from tuned.profile import Entry, read_profile
 from tuner.workload import COLUMNS, load_workload
 
 PAGE = (Path(__file__).parents[2] / "docs" / "formats.md").read_text("utf-8")
+SCOPES = {
+    "always": "",
+    "threads": "; with threads",
+    "integers": "; on int32 and int64",
+    "strassen": "; on big products of int32 or int64, or in fast mode",
+    "fast": "; in fast mode",
+}
 
 
 def parameter_table():
     lines = ["| Parameter | Values | Classic | Read by | Meaning |", "|---|---|---|---|---|"]
     for p in PARAMETERS.values():
         values = ", ".join(f"`{choice}`" for choice in p.choices) or f"{p.low} to {p.high}"
-        readers = "all" if p.algorithms == ALGORITHMS else ", ".join(p.algorithms)
+        others = [algorithm for algorithm in ALGORITHMS if algorithm not in p.algorithms]
+        readers = ", ".join(p.algorithms) if others[1:] else " but ".join(["all", *others])
+        readers += SCOPES[p.scope]
         classic = "" if p.classic is None else p.classic
         lines.append(f"| `{p.name}` | {values} | {classic} | {readers} | {p.meaning} |")
     return "\n".join(lines)

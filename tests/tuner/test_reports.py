@@ -63,6 +63,7 @@ def test_a_whole_tuning_fits_one_screen(command, pretend):
     assert "floats, 2 threads: 2.00x NumPy, 1.25x default, 4.00x classic" in out
     assert re.search(r"What mattered\? +kc \d+%, algorithm", out)
     assert re.search(r"Tune longer\? +Probably not", out)
+    assert "most over the default: 1.25x, float32" in out
     assert "hang: 4" in out
     assert "Speed over NumPy with 1 thread" in command("report", "--threads", 1).out
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from rich.text import Text
 
 import tuner
+from tuned.plan import AUTOMATIC
 from tuned.problem import KINDS, ProblemClass, count_threads
 from tuned.profile import Entry, in_order, this_cpu
 from tuner.cli.profiles import NOT_TUNED, tuned_profile
@@ -92,7 +93,7 @@ def _print_list(entries: list[Entry], most: int) -> None:
     print_table(
         ["problem", ">winner", ">default", ">classic", ">GFLOP/s", "algorithm"],
         (
-            [label(e), *map(figure, _speeds(e)), figure(e.gflops), e.plan.algorithm or "default"]
+            [label(e), *map(figure, _speeds(e)), figure(e.gflops), e.plan.algorithm or AUTOMATIC]
             for e in entries[:most]
         ),
     )

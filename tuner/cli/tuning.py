@@ -3,6 +3,8 @@
 from typing import Any
 
 import tuner
+from tuned.plan import AUTOMATIC
+from tuned.profile import Entry, in_order
 from tuner.cli.profiles import print_entries, warn_if_overridden
 from tuner.cli.terminal import progress_bar, say
 from tuner.reference import describe_numpy
@@ -27,13 +29,12 @@ def _summarise(result: tuner.TuningResult) -> None:
     entries = {outcome.entry.target: outcome.entry for outcome in result.outcomes}
     improved = {outcome.entry.target for outcome in result.outcomes if outcome.replaced}
     if entries:
-        print_entries(entries.values())
-        say()
+        _print_winners(list(entries.values()))
         say(f"Speeds are fresh measurements, beside {describe_numpy()}.")
     ending = ", then interrupted" if result.stopped_by else ""
     say(
         f"{counted(result.trials, 'trial')} in {duration(result.seconds)}{ending}: "
-        f"{counted(len(entries), 'plan')} confirmed, {len(improved)} of them faster than before."
+        f"{counted(len(entries), 'plan')} confirmed, {len(improved)} of them new."
     )
     if result.skipped:
         unreached = counted(len(result.skipped), "search", "searches")
@@ -42,3 +43,14 @@ def _summarise(result: tuner.TuningResult) -> None:
         say(f"Profile: {result.profile}")
         say("`tune report` says what was gained, and whether a longer search would pay.")
         warn_if_overridden()
+
+
+def _print_winners(entries: list[Entry]) -> None:
+    """A row for each class or problem, at the highest thread limit that it was tuned for."""
+    shown = {entry.target._replace(threads=1): entry for entry in in_order(entries)}.values()
+    print_entries(shown)
+    say()
+    if len(shown) < len(entries):
+        say("`tune show` also lists the plans for lower thread limits.")
+    if any(entry.plan.algorithm is None for entry in shown):
+        say(f"{AUTOMATIC}: the engine chooses the algorithm for each call.")

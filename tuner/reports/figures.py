@@ -39,10 +39,10 @@ def speed_by_class(entries: list[Entry]) -> go.Figure:
         marker = {"color": colour, "symbol": symbol, "size": size}
         hover = {"text": labels, "hovertemplate": "%{text}: %{x:.2f}×"}
         plot.add_scatter(x=speeds, y=rows, name=name, mode="markers", marker=marker, **hover)
-    _mark(plot, "NumPy", _GREY, x=1)
     plot.update_xaxes(
         title="speed over NumPy", **_log_axis([1, *(x for s in series for x in s[1])], "×")
     )
+    _mark(plot, "NumPy", _GREY, x=1)
     return plot.update_yaxes(tickvals=rows, ticktext=labels, range=[len(rows), -1], zeroline=False)
 
 
@@ -90,9 +90,9 @@ def speed_against(parameter: Parameter, trials: pd.DataFrame) -> go.Figure:
     bands = np.ceil(values.rank(pct=True) * _MEDIAN_BANDS)
     medians = {"x": values.groupby(bands).median(), "y": trials["gain"].groupby(bands).median()}
     plot.add_scatter(**medians, name="median", mode="lines", line={"color": "#102a43"})
+    plot.update_xaxes(**_parameter_axis(parameter, values))
     if parameter.classic is not None:
         _mark(plot, f"classic: {parameter.classic}", _ORANGE, x=parameter.classic)
-    plot.update_xaxes(**_parameter_axis(parameter, values))
     return plot.update_yaxes(title=_OVER_DEFAULT, **_log_axis(shown["gain"], "×"))
 
 
@@ -110,9 +110,10 @@ def speed_against_both(across: Parameter, up: Parameter, trials: pd.DataFrame) -
         text=_hover_texts(shown),
         hovertemplate="%{text}<br>%{x}, %{y}: %{marker.color:.2f}×<extra></extra>",
     )
+    plot.update_layout(xaxis=_parameter_axis(across, x), yaxis=_parameter_axis(up, y))
     _mark(plot, f"classic: {across.classic}, {up.classic}", _ORANGE, x=across.classic)
     plot.add_hline(up.classic, line={"color": _ORANGE, "dash": "dash", "width": 1.5}, opacity=1)
-    return plot.update_layout(xaxis=_parameter_axis(across, x), yaxis=_parameter_axis(up, y))
+    return plot
 
 
 def failures_by_cause(failed: pd.DataFrame) -> go.Figure:
@@ -122,12 +123,17 @@ def failures_by_cause(failed: pd.DataFrame) -> go.Figure:
 
 
 def _new_figure(*, height: int, showlegend: bool = False) -> go.Figure:
-    axis = {"gridcolor": "#e9edf1", "automargin": True, "title": {"standoff": 14}, "zeroline": False}
+    axis = {
+        "gridcolor": "#e9edf1",
+        "automargin": True,
+        "title": {"standoff": 14},
+        "zeroline": False,
+    }
     return go.Figure(
         layout={
             "template": "none",
             "height": height,
-            "margin": {"l": 10, "r": 20, "t": 55 if showlegend else 25, "b": 10},
+            "margin": {"l": 10, "r": 30, "t": 55 if showlegend else 25, "b": 10},
             "font": {"family": "system-ui, sans-serif", "color": "#243b53"},
             "showlegend": showlegend,
             "legend": {"orientation": "h", "yref": "container", "y": 1, "yanchor": "top", "x": 0},
@@ -146,18 +152,21 @@ def _bars(values: pd.Series, colour: str, template: str) -> go.Figure:
 
 
 def _mark(plot: go.Figure, text: str, colour: str, *, x: Any) -> None:
-    """A labelled vertical line. As a shape's own label, the text follows a logarithmic axis."""
-    caption = {"text": text, "textposition": "end", "textangle": 0, "font": {"color": colour}}
-    line = {"color": colour, "dash": "dash", "width": 1.5}
-    plot.add_vline(
-        x, line=line, opacity=1, label=caption | {"yanchor": "bottom", "xanchor": "center"}
-    )
+    """A labelled vertical line. Call it once the axis has its type."""
+    plot.add_vline(x, line={"color": colour, "dash": "dash", "width": 1.5}, opacity=1)
+    # Unlike shapes, annotations are placed by their logarithm on such an axis.
+    at = math.log10(x) if plot.layout.xaxis.type == "log" else x
+    above = {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
+    plot.add_annotation(text=text, x=at, font_color=colour, **above)
 
 
 def _parameter_axis(parameter: Parameter, values: "pd.Series[float]") -> dict[str, Any]:
-    if not parameter.logarithmic or values.min() <= 0:
-        return {"title": parameter.name}
-    return {"title": parameter.name, **_log_axis([*values, parameter.classic])}
+    """Spans all that could be searched, so that what was not tried shows as a gap."""
+    low, high = min(values.min(), parameter.search_low), max(values.max(), parameter.search_high)
+    if parameter.logarithmic and low > 0:
+        return {"title": parameter.name, **_log_axis([low, high, parameter.classic])}
+    margin = (high - low) * 0.05
+    return {"title": parameter.name, "range": [low - margin, high + margin]}
 
 
 def _log_axis(values: Any, unit: str = "") -> dict[str, Any]:

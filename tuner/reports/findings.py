@@ -1,6 +1,7 @@
 """The answers that every report gives, as sentences."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import geometric_mean
@@ -68,18 +69,16 @@ class Findings:
         return lines
 
     def _where(self) -> list[str]:
-        gains = [
-            (e.speedup / e.default_speedup, e)
-            for e in self.entries
-            if e.speedup and e.default_speedup
-        ]
-        if not gains:
-            return []
-        gain, entry = max(gains, key=lambda pair: pair[0])
-        if gain < analysis.WORTHWHILE_GAIN:
-            return ["Nowhere did tuning beat the default by much."]
-        where = f"{label(entry)}, {count_threads(entry.target.threads)}"
-        return [f"Tuning gained most, {figure(gain, 'x')}, on {where}."]
+        speeds = {entry: entry.speedup for entry in self.entries if entry.speedup}
+        gains = {e: speed / e.default_speedup for e, speed in speeds.items() if e.default_speedup}
+        lines = []
+        if gains and max(gains.values()) >= analysis.WORTHWHILE_GAIN:
+            lines.append(f"most over the default: {_pick(max, gains)}")
+        elif gains:
+            lines.append("nowhere did tuning beat the default by much")
+        if len(speeds) > 1:
+            lines.append(f"least over NumPy: {_pick(min, speeds)}")
+        return lines
 
     def _what_mattered(self) -> list[str]:
         if analysis.scored(self.trials).empty:
@@ -114,3 +113,8 @@ def _compare(entries: list[Entry]) -> str:
     }
     ratios = {name: [a / b for a, b in pairs if a and b] for name, pairs in rivals.items()}
     return ", ".join(f"{figure(geometric_mean(r), 'x')} {name}" for name, r in ratios.items() if r)
+
+
+def _pick(choose: Callable[..., Entry], ratios: dict[Entry, float]) -> str:
+    entry = choose(ratios, key=ratios.get)
+    return f"{figure(ratios[entry], 'x')}, {label(entry)}, {count_threads(entry.target.threads)}"
