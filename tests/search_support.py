@@ -45,7 +45,7 @@ class ModelBench:
             [self._seconds(*side, comparison.condition) for side in sides], comparison.rounds
         )
 
-    def against_numpy(self, case, plans, rounds):
+    def against_numpy(self, case, plans, rounds, sample_seconds):
         numpys = nominal_seconds(case.problem) / SLOW_ALGORITHMS["numpy"]
         exact = [*(self._seconds(plan, case, "warm") for plan in plans), numpys]
         best = self._time(exact, rounds).min(axis=0).tolist()

@@ -65,7 +65,7 @@ class Bench(Protocol):
         """Seconds per call: a row for each round, holding the plan's and the reference's."""
 
     def against_numpy(
-        self, case: Case, plans: list[Plan], rounds: int
+        self, case: Case, plans: list[Plan], rounds: int, sample_seconds: float
     ) -> tuple[list[float], float]:
         """The best seconds per call of each plan, and of NumPy."""
 

@@ -82,7 +82,7 @@ def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
 
 
 def against_numpy(
-    stopwatch: Stopwatch, case: Case, plans: list[Plan], rounds: int
+    stopwatch: Stopwatch, case: Case, plans: list[Plan], rounds: int, sample_seconds: float
 ) -> tuple[list[float], float]:
     """See `Bench.against_numpy`."""
     make_operands(case.problem, case.largest)  # fills the pool, which is not timing
@@ -92,6 +92,7 @@ def against_numpy(
             [None] * len(plans),
             largest=case.largest,
             rounds=rounds,
+            sample_seconds=sample_seconds,
             preparations=[_enactment(case, plan) for plan in plans],
         )
 

@@ -48,10 +48,10 @@ class WorkerBench:
         return seconds
 
     def against_numpy(
-        self, case: Case, plans: list[Plan], rounds: int
+        self, case: Case, plans: list[Plan], rounds: int, sample_seconds: float
     ) -> tuple[list[float], float]:
         calls = (len(plans) + 1) * rounds
-        ours, theirs = self._ask("against_numpy", (case, plans, rounds), case, calls)
+        ours, theirs = self._ask("against_numpy", (case, plans, rounds, sample_seconds), case, calls)
         return ours, theirs
 
     def derived_plan(self, case: Case) -> Plan:
