@@ -14,7 +14,7 @@ from make_shipped_profile import tune_from_scratch
 
 from tuned.plan import Plan
 from tuned.problem import Target
-from tuner.search.bench import Bench, Comparison, best_log_gain
+from tuner.search.bench import Bench, Comparison, log_gain
 from tuner.search.confirmation import rounds_for
 from tuner.search.goals import Goal
 from tuner.search.worker_bench import WorkerBench
@@ -37,7 +37,7 @@ def speeds(bench: Bench, target: Target, plan: Plan, reference: Plan) -> list[fl
     goal = Goal(target, 1)
     cases = goal.fresh_cases(goal.search_cases(), Random(0))
     comparisons = (Comparison(case, plan, reference, rounds_for(case)) for case in cases)
-    return [math.exp(best_log_gain(bench.compare(comparison))) for comparison in comparisons]
+    return [math.exp(log_gain(bench.compare(comparison))) for comparison in comparisons]
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ from tuned.plan import Plan
 from tuned.problem import Problem
 from tuned.profile import this_cpu
 from tuner.fleet import quiet_optuna
-from tuner.search.bench import Bench, Case, Comparison, best_log_gain
+from tuner.search.bench import Bench, Case, Comparison, log_gain
 from tuner.search.goals import Goal
 from tuner.search.proposer import Experience, Proposer
 from tuner.search.race import DEFAULT, Race
@@ -124,7 +124,7 @@ def record(problem: Problem) -> dict[str, Any]:
         plans = every_plan(make_space(GRID, derived))
         thousandths = [
             [
-                round(1000 * best_log_gain(bench.compare(Comparison(case, p, DEFAULT, 2))))
+                round(1000 * log_gain(bench.compare(Comparison(case, p, DEFAULT, 2))))
                 for p in plans
             ]
             for _ in range(PASSES)

@@ -29,7 +29,7 @@ PATIENCE_SECONDS = 10
 RETRY_SECONDS = 20.0
 _PREFIX = "tuned-gemm/"
 # Beyond this a study takes only contenders, or a big fleet would spend its budget on reading.
-_MOST_LOSERS = 500
+_MOST_LOSERS = 1000
 _STATES = {"complete": TrialState.COMPLETE, "failed": TrialState.FAIL}
 
 
@@ -42,19 +42,24 @@ class Fleet:
         self._storage = _attempt(self._url, lambda: _connect(self._url), 2 * PATIENCE_SECONDS)
         self._studies: dict[Target, optuna.Study] = {}
         self._sizes: dict[Target, int] = {}
-        self._unsent: list[tuple[Target, Record]] = []
+        self._unsent: list[tuple[Target, FrozenTrial]] = []
         self._retry_at: float | None = None
 
     def fetch(self, target: Target) -> list[Record]:
         """The trials that hosts like this one have run for `target`, oldest first."""
         found = self._try(lambda: self._study(target).get_trials(deepcopy=False)) or []
-        self._sizes[target] = len(found)
-        return _records(found)
+        records = _records(found)
+        self._sizes[target] = len(records)
+        return records
 
     def send(self, target: Target, records: list[Record]) -> None:
         """Add trials, along with any that an outage held back."""
-        room = self._sizes.get(target, 0) < _MOST_LOSERS
-        self._unsent += [(target, r) for r in records if room or r["state"] != "pruned"]
+        # Storing a trial takes longer than dropping a loser does, so the losers travel together.
+        losers = [record for record in records if record["state"] == "pruned"]
+        bundles = [[record] for record in records if record["state"] != "pruned"]
+        if losers and self._sizes.get(target, 0) < _MOST_LOSERS:
+            bundles.append(losers)
+        self._unsent += [(target, _as_trial(bundle)) for bundle in bundles]
         self._try(self._send_unsent)
 
     def close(self) -> None:
@@ -62,8 +67,8 @@ class Fleet:
 
     def _send_unsent(self) -> None:
         while self._unsent:
-            target, record = self._unsent[0]
-            self._study(target).add_trial(_as_trial(record))
+            target, trial = self._unsent[0]
+            self._study(target).add_trial(trial)
             del self._unsent[0]
 
     def _study(self, target: Target) -> optuna.Study:
@@ -125,13 +130,15 @@ class _NoAnswerError(UsageError):
 
 
 def _records(trials: list[FrozenTrial]) -> list[Record]:
-    return list(readable(trial.user_attrs.get("trial") for trial in trials))
+    bundles = (trial.user_attrs.get("trials", ()) for trial in trials)
+    records = readable(record for bundle in bundles for record in bundle)
+    return sorted(records, key=lambda record: str(record.get("time")))
 
 
-def _as_trial(record: Record) -> FrozenTrial:
-    state = _STATES.get(record["state"], TrialState.PRUNED)
-    value = None if state == TrialState.FAIL else record["gain"]
-    return optuna.create_trial(state=state, value=value, user_attrs={"trial": record})
+def _as_trial(bundle: list[Record]) -> FrozenTrial:
+    state = _STATES.get(bundle[0]["state"], TrialState.PRUNED)
+    value = bundle[0]["gain"] if state == TrialState.COMPLETE else None
+    return optuna.create_trial(state=state, value=value, user_attrs={"trials": bundle})
 
 
 def _parse(text: str) -> URL:

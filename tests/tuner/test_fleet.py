@@ -99,7 +99,7 @@ def shows_password(text):
     return "s3cr" in text
 
 
-def tune_with(url, speed=lambda *_: 1, budget=1):
+def tune_with(url, speed=lambda *_: 1, budget=2):
     bench = ModelBench(speed, budget=budget)
     with closing(Fleet(url, math.inf)) as shared:
         return tune_on(bench, [DEEP], fleet=shared)[DEEP.target].entry.plan, bench
@@ -107,7 +107,7 @@ def tune_with(url, speed=lambda *_: 1, budget=1):
 
 def test_like_hosts_pool_trials_but_each_confirms_for_itself(url, new_host):
     def speed(plan, *_):
-        return 1.3 if plan.algorithm == "packed" and len(plan.as_dict()) == 1 else 1
+        return 1.5 if plan.algorithm == "packed" and len(plan.as_dict()) == 1 else 1
 
     assert tune_with(url, speed)[0] == Plan("packed")
     new_host("second")

@@ -1,6 +1,6 @@
 """What the search asks of the machine. A worker process answers; tests use models."""
 
-import math
+from statistics import median
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -81,7 +81,6 @@ def log_gains(seconds: Seconds) -> Seconds:
     return np.log(seconds[:, 1] / seconds[:, 0])
 
 
-def best_log_gain(seconds: Seconds) -> float:
-    """The same from each side's best round, since disturbances only ever add time."""
-    plan, reference = seconds.min(axis=0)
-    return math.log(reference / plan)
+def log_gain(seconds: Seconds) -> float:
+    """The median of `log_gains`."""
+    return float(median(log_gains(seconds).tolist()))

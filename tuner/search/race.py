@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from tuned.plan import Plan
-from tuner.search.bench import Bench, Case, Comparison, best_log_gain
+from tuner.search.bench import Bench, Case, Comparison, log_gain, log_gains
 from tuner.search.confirmation import Check, is_slower
 from tuner.search.shapes import nominal_seconds, shrunk
 
@@ -24,7 +24,8 @@ _NOISE = 0.04
 
 _GLANCE_SECONDS = 2e-5
 _GLANCE_ABOVE_SECONDS = 3e-4
-_TWO_ROUNDS_BELOW_SECONDS = 1e-3
+# In a single round the caches are still warming, which costs whoever goes first several percent.
+_TWO_ROUNDS_BELOW_SECONDS = 8e-3
 
 
 class Standing(NamedTuple):
@@ -111,9 +112,12 @@ class Race:
 
     def _gain(self, plan: Plan, case: Case, *, check: bool) -> float:
         rounds = 2 if nominal_seconds(case.problem) < _TWO_ROUNDS_BELOW_SECONDS else 1
-        return best_log_gain(
-            self._bench.compare(Comparison(case, plan, DEFAULT, rounds, check=check))
-        )
+        comparison = Comparison(case, plan, DEFAULT, rounds, check=check)
+        seconds = self._bench.compare(comparison)
+        gains = log_gains(seconds)
+        if gains.max() - gains.min() > 2 * _NOISE and gains.max() > _BARS[0]:  # disturbed
+            seconds = self._bench.compare(comparison._replace(rounds=4, check=False))
+        return log_gain(seconds)
 
 
 def handicap(plan: Plan) -> float:

@@ -59,8 +59,8 @@ def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
         if comparison.check and not computes_product(calls[0], problem, largest):
             raise TrialFailedError("wrong result", f"on {case}")
         with stopwatch:
-            if problem.flops < _CACHES_MATTER_BELOW_FLOPS and not comparison.check:
-                calls[0]()  # or the first to be timed would fetch the operands for both
+            if problem.flops < _CACHES_MATTER_BELOW_FLOPS:
+                calls[0]()  # or the first to be timed would fetch the memory for both
             if comparison.condition == "warm":
                 return timing.interleave(
                     calls,
