@@ -123,10 +123,7 @@ def record(problem: Problem) -> dict[str, Any]:
         derived = bench.derived_plan(case)
         plans = every_plan(make_space(GRID, derived))
         thousandths = [
-            [
-                round(1000 * log_gain(bench.compare(Comparison(case, p, DEFAULT, 2))))
-                for p in plans
-            ]
+            [round(1000 * log_gain(bench.compare(Comparison(case, p, DEFAULT, 2)))) for p in plans]
             for _ in range(PASSES)
         ]
     finally:

@@ -35,7 +35,9 @@ class Explorer:
         timings: list[tuple[Problem, float, float]] = []
         for case in self.race.cases[:_BASELINE_CASES]:
             if not timings or bench.now() < until:
-                [ours], numpys = bench.against_numpy(case, [DEFAULT], rounds_for(case) // 2, SAMPLE_SECONDS)
+                [ours], numpys = bench.against_numpy(
+                    case, [DEFAULT], rounds_for(case) // 2, SAMPLE_SECONDS
+                )
                 timings.append((case.problem, ours, numpys))
         self._default_gflops = geometric_mean(gflops(p, ours) for p, ours, _ in timings)
         self._numpy_gflops = geometric_mean(gflops(p, numpys) for p, _, numpys in timings)

@@ -15,7 +15,12 @@ _LONGEST_SAMPLE_SECONDS = 0.01
 
 
 def measure_entry(
-    bench: Bench, entry: Entry, classic: Plan | None, cases: Sequence[Case], seconds: float, until: float
+    bench: Bench,
+    entry: Entry,
+    classic: Plan | None,
+    cases: Sequence[Case],
+    seconds: float,
+    until: float,
 ) -> tuple[Entry, list[Case]]:
     """`entry` with its figures, and the cases that there was time for: at least one.
 

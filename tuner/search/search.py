@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 
-from tuned.parameters import PARAMETERS
 from tuned.plan import Plan
 from tuned.problem import Problem
 from tuned.profile import Entry
@@ -155,7 +154,7 @@ class Search:
         if self.goal.target.mode == "fast" and self._loses_to_accurate(plan, cases, latest):
             explorer.disqualify(plan)
             self._attempts[plan] = _ATTEMPTS
-            plan, gain = self._plain_plan(cases), 1.0
+            plan, gain = _plain_plan([*cases, *explorer.race.cases]), 1.0
         entry = Entry(self.goal.target, plan, self.goal.name)
         entry, used = figures.measure_entry(
             self._bench, entry, explorer.best_classic(), cases, self._figures_seconds, latest
@@ -178,25 +177,19 @@ class Search:
         if self.goal.target.mode != "fast":
             return bare_plans()
         # The default mode's search has compared the algorithms, and these trials are dear.
-        return [Plan("numpy"), self._accurate_plan(), self._plain_plan(explorer.race.cases)]
-
-    def _accurate_plan(self) -> Plan:
-        return self._context.incumbents.plan_for(self.goal.target._replace(mode="accurate"))
+        return [Plan("numpy"), _plain_plan(explorer.race.cases)]
 
     def _loses_to_accurate(self, plan: Plan, cases: Sequence[Case], latest: float) -> bool:
+        accurate = self._context.incumbents.plan_for(self.goal.target._replace(mode="accurate"))
         # The fast methods gain least on the smallest problems, which are also quickest to time.
         smallest = sorted(set(cases), key=lambda case: nominal_seconds(case.problem))[:3]
         return any(
-            is_slower(
-                self._bench, Check(case, reference_mode="accurate"), plan, self._accurate_plan()
-            )
+            is_slower(self._bench, Check(case, reference_mode="accurate"), plan, accurate)
             for case in smallest
             if self._bench.now() < latest
         )
 
-    def _plain_plan(self, cases: Sequence[Case]) -> Plan:
-        """Does in fast mode what the default mode does, but for sizes beyond all of `cases`."""
-        longest = max(max(case.problem[:3]) for case in cases)
-        cutoff = PARAMETERS["strassen_cutoff"]  # the shortest side that halving may leave
-        beyond = min(max(longest // 2 + 2, cutoff.search_high + 64), cutoff.high)
-        return self._accurate_plan().replace(paired=0, strassen_cutoff=beyond)
+
+def _plain_plan(cases: Sequence[Case]) -> Plan:
+    """Leaves all of `cases` to the default mode, and only bigger products to Strassen."""
+    return Plan(paired=0, strassen_cutoff=max(min(case.problem[:3]) for case in cases) // 2 + 1)

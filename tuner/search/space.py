@@ -14,10 +14,12 @@ CLASSIC_ALGORITHMS = ("standard", "tiled", "recursive", "packed")
 _LINEAR_STEPS = 8
 _MOST_TILES = 64
 # The fast methods act only on large products, for which there is time for only a few trials.
-_RARE_WEIGHT = 10.0
+_RARE_WEIGHT = 5.0
 # Fewer levels may suit the sizes that there is time for, but would hold back all bigger ones.
 # A higher cutoff does the same for the former, and carries over.
-_LEAST_DEPTH_FOR_A_CLASS = 3
+_LEAST_DEPTH_FOR_A_CLASS = 2
+# All that the fast methods read of the parameters that have no scope of their own.
+_READ_IN_FAST_MODE = ("algorithm", "kc", "nc")
 
 
 class Knob(NamedTuple):
@@ -76,7 +78,8 @@ class Space:
 def knobs_for(target: Target) -> list[Knob]:
     """Every parameter that matters to the class or problem, over its searched range."""
     problem_class = target.classify() if isinstance(target, Problem) else target
-    knobs = [Knob(("mr", "nr"), _tiles(problem_class.dtype))]
+    tiles = Knob(("mr", "nr"), _tiles(problem_class.dtype))
+    knobs = [tiles] if _matters(PARAMETERS["mr"], problem_class) else []
     for parameter in PARAMETERS.values():
         if parameter.name == "strassen_depth" and target is problem_class:
             parameter = parameter._replace(search_low=_LEAST_DEPTH_FOR_A_CLASS)
@@ -102,8 +105,8 @@ def _matters(parameter: Parameter, problem_class: ProblemClass) -> bool:
     large = problem_class.kind == "large"
     fast = large and problem_class.mode == "fast" and not integers
     return {
-        "always": True,
-        "threads": problem_class.threads > 1,
+        "always": not fast or parameter.name in _READ_IN_FAST_MODE,
+        "threads": not fast and problem_class.threads > 1,
         "integers": integers,
         "strassen": fast or (large and integers),
         "fast": fast,

@@ -44,9 +44,11 @@ def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
     case, plans = comparison.case, (comparison.plan, comparison.reference)
     problem, largest = case.problem, case.largest
     problems = problem, problem._replace(mode=comparison.reference_mode or problem.mode)
-    enactments = [
-        _enactment(case._replace(problem=p), plan) for p, plan in zip(problems, plans, strict=True)
+    entries = [
+        _entry(case._replace(problem=p), plan) for p, plan in zip(problems, plans, strict=True)
     ]
+    # Fast mode hands some products on to the default mode's plan, so that one must be there too.
+    enactments = [_enactment(*entries if comparison.reference_mode else [e]) for e in entries]
     calls = [timing.engine_call(p, None, *make_operands(problem, largest)) for p in problems]
     cold = cold_operands(problem, largest)
     if comparison.condition == "cold":
@@ -93,14 +95,17 @@ def against_numpy(
             largest=case.largest,
             rounds=rounds,
             sample_seconds=sample_seconds,
-            preparations=[_enactment(case, plan) for plan in plans],
+            preparations=[_enactment(_entry(case, plan)) for plan in plans],
         )
 
 
-def _enactment(case: Case, plan: Plan) -> timing.Call:
-    """Makes `plan` the profile's. Passed with each call, it would not run as programs run it."""
-    target = case.problem if case.exact else case.problem.classify()
-    return functools.partial(cache.install, [(Entry(target, plan), "tuned")])
+def _entry(case: Case, plan: Plan) -> Entry:
+    return Entry(case.problem if case.exact else case.problem.classify(), plan)
+
+
+def _enactment(*entries: Entry) -> timing.Call:
+    """Makes `entries` the profile. Passed with each call, a plan would not run as in programs."""
+    return functools.partial(cache.install, [(entry, "tuned") for entry in entries])
 
 
 def derived_plan(_: Stopwatch, case: Case) -> Plan:

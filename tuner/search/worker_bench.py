@@ -51,7 +51,9 @@ class WorkerBench:
         self, case: Case, plans: list[Plan], rounds: int, sample_seconds: float
     ) -> tuple[list[float], float]:
         calls = (len(plans) + 1) * rounds
-        ours, theirs = self._ask("against_numpy", (case, plans, rounds, sample_seconds), case, calls)
+        ours, theirs = self._ask(
+            "against_numpy", (case, plans, rounds, sample_seconds), case, calls
+        )
         return ours, theirs
 
     def derived_plan(self, case: Case) -> Plan:

@@ -131,12 +131,12 @@ def test_a_class_whose_default_fails_does_not_stop_the_others():
 
 def test_fast_mode_is_never_left_slower_than_the_default_mode():
     def speed(plan, case, condition):
-        plain = plan.paired == 0 and 2 * (plan.strassen_cutoff or 0) > max(case.problem[:3])
+        plain = plan.paired == 0 and 2 * (plan.strassen_cutoff or 0) > min(case.problem[:3])
         return 1 if case.problem.mode == "accurate" or plain else 0.93
 
     fast = Goal(ProblemClass("float64", "large", "fast"), 1)
     plan = winner(speed, fast, budget=4, noise=0.005).entry.plan
-    assert all(speed(plan, case, "warm") == 1 for case in fast.search_cases()[:2])
+    assert all(speed(plan, case, "warm") == 1 for case in fast.search_cases())
 
 
 def test_a_second_run_goes_on_from_the_first():
