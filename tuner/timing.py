@@ -103,6 +103,8 @@ def interleave(
         waited = not one_pool and wait_for_idle_threads()
         enough = max(sample_seconds, _WAKING_MATTERS_BELOW_SECONDS if waited else 0)
         seconds[round_, index] = _sample(calls[index], sample_seconds, enough)
+    if not one_pool:
+        wait_for_idle_threads()  # for the sake of whatever is timed next
     return seconds
 
 

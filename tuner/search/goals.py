@@ -92,5 +92,8 @@ def workload_goals(rows: Iterable[Row], thread_limits: Iterable[int]) -> list[Go
 
 def _as_the_engine_sees(problem: Problem) -> Problem:
     """Layouts can be ambiguous (a single row is both C and F), and an entry must match exactly."""
+    large_float = problem.dtype in _FAST_DTYPES and problem.classify().kind == "large"
+    if problem.mode == "fast" and (not large_float or problem.layout_b == "G"):
+        problem = problem._replace(mode="accurate")  # whose plan fast mode uses for these
     seen = explain(*blank_operands(problem), mode=problem.mode).problem
     return (seen or problem)._replace(threads=1)

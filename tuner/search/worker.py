@@ -15,9 +15,10 @@ import numpy as np
 from tuned import cache
 from tuned.explanation import explain
 from tuned.plan import Plan
+from tuned.problem import Target
 from tuned.profile import Entry
 from tuner import timing
-from tuner.operands import blank_operands, cold_operands, make_operands
+from tuner.operands import Operands, blank_operands, cold_operands, make_operands
 from tuner.search.bench import Case, Comparison, TrialFailedError
 from tuner.search.verification import computes_product
 
@@ -41,24 +42,25 @@ class Stopwatch:
 
 def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
     """See `Bench.compare`."""
-    case, plans = comparison.case, (comparison.plan, comparison.reference)
-    problem, largest = case.problem, case.largest
-    problems = problem, problem._replace(mode=comparison.reference_mode or problem.mode)
-    entries = [
-        _entry(case._replace(problem=p), plan) for p, plan in zip(problems, plans, strict=True)
-    ]
+    case, problem = comparison.case, comparison.case.problem
+    other = _in_mode(case, comparison.reference_mode or problem.mode)
+    ours, theirs = _entries(case, comparison.plan), _entries(other, comparison.reference)
     # Fast mode hands some products on to the default mode's plan, so that one must be there too.
-    enactments = [_enactment(*entries if comparison.reference_mode else [e]) for e in entries]
-    calls = [timing.engine_call(p, None, *make_operands(problem, largest)) for p in problems]
-    cold = cold_operands(problem, largest)
-    if comparison.condition == "cold":
-        next(cold)  # fills the pool, which is not timing
-    algorithms = (plan.algorithm or _derived_plan(case).algorithm for plan in plans)
+    enactments = [_enactment(ours if other == case else ours | theirs), _enactment(theirs)]
+    plans = comparison.plan, comparison.reference
+    algorithms = [plan.algorithm or _derived_plan(case).algorithm for plan in plans]
     one_pool = problem.threads == 1 or "numpy" not in algorithms
 
+    def calls_on(operands: Operands) -> list[Callable[..., object]]:
+        return [timing.engine_call(side.problem, None, *operands) for side in (case, other)]
+
+    calls = calls_on(make_operands(problem, case.largest))
+    cold = cold_operands(problem, case.largest)
+    if comparison.condition == "cold":
+        next(cold)  # fills the pool, which is not timing
     with timing.numpy_threads(problem.threads):
         enactments[0]()
-        if comparison.check and not computes_product(calls[0], problem, largest):
+        if comparison.check and not computes_product(calls[0], problem, case.largest):
             raise TrialFailedError("wrong result", f"on {case}")
         with stopwatch:
             if problem.flops < _CACHES_MATTER_BELOW_FLOPS:
@@ -75,7 +77,7 @@ def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
             for round_, side in timing.turns(comparison.rounds, 2):
                 enactments[side]()
                 if comparison.condition == "cold":
-                    calls[side] = timing.engine_call(problems[side], None, *next(cold))
+                    calls = calls_on(next(cold))
                 if comparison.condition == "asleep" or not one_pool:
                     timing.wait_for_idle_threads()
                     time.sleep(_NAP_SECONDS)
@@ -95,17 +97,24 @@ def against_numpy(
             largest=case.largest,
             rounds=rounds,
             sample_seconds=sample_seconds,
-            preparations=[_enactment(_entry(case, plan)) for plan in plans],
+            preparations=[_enactment(_entries(case, plan)) for plan in plans],
         )
 
 
-def _entry(case: Case, plan: Plan) -> Entry:
-    return Entry(case.problem if case.exact else case.problem.classify(), plan)
+def _in_mode(case: Case, mode: str) -> Case:
+    return case._replace(problem=case.problem._replace(mode=mode))
 
 
-def _enactment(*entries: Entry) -> timing.Call:
-    """Makes `entries` the profile. Passed with each call, a plan would not run as in programs."""
-    return functools.partial(cache.install, [(entry, "tuned") for entry in entries])
+def _entries(case: Case, plan: Plan) -> dict[Target, Plan]:
+    """What a profile must hold for `plan` to run on `case`."""
+    # An algorithm that has no fast methods runs, in fast mode, only as the default mode's plan.
+    cases = [case, _in_mode(case, "accurate")] if plan.algorithm else [case]
+    return {each.problem if case.exact else each.problem.classify(): plan for each in cases}
+
+
+def _enactment(plans: dict[Target, Plan]) -> timing.Call:
+    """Makes `plans` the profile. Passed with each call, a plan would not run as in programs."""
+    return functools.partial(cache.install, [(Entry(*pair), "tuned") for pair in plans.items()])
 
 
 def derived_plan(_: Stopwatch, case: Case) -> Plan:

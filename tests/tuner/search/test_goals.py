@@ -53,6 +53,11 @@ def test_rows_that_pose_one_problem_are_one_goal():
     assert goal.weight == pytest.approx(7 * nominal_seconds(goal.target))
 
 
+def test_rows_beyond_the_fast_methods_are_tuned_in_the_default_mode():
+    rows = [Row(Problem(m, 900, 900, mode="fast"), "") for m in (900, 9)]
+    assert [goal.target.mode for goal in workload_goals(rows, [1])] == ["fast", "accurate"]
+
+
 def test_a_long_problem_is_searched_small_and_confirmed_whole():
     goal = Goal(Problem(6000, 6000, 9000, layout_b="G"), 1)
     searched = goal.search_cases()
