@@ -4,20 +4,15 @@ import fcntl
 import mmap
 import os
 import sys
-from typing import Any
 
 import _tuned_engine as engine
-from tuned.interception import hold
-
-MODE_VARIABLE = "TUNED_RUN_MODE"
-RECORD_VARIABLE = "TUNED_RECORD_DIR"
+from tuned.interception import Mode, hold
 
 
-def start() -> None:
-    """Catch this process's products, and count them if that was asked for."""
-    mode: Any = os.environ.get(MODE_VARIABLE, "accurate")
+def start(mode: Mode, folder: str | None) -> None:
+    """Catch this process's products, and count them in `folder` if there is one."""
     hold(mode)
-    if folder := os.environ.get(RECORD_VARIABLE):
+    if folder:
         recorder = _Recorder(folder)
         recorder.start()
         os.register_at_fork(after_in_child=recorder.start)

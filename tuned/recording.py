@@ -26,6 +26,7 @@ class RecordedCall(NamedTuple):
     layout_b: str
     calls: int
     seconds: float
+    """Their total time. For tiny products it is estimated from a sample."""
     taken: bool
     """Whether the engine computed them."""
     reason: str

@@ -1,4 +1,7 @@
-"""`tune run` and `tune record`: start a command whose Python processes multiply with `tuned`."""
+"""`tune run` and `tune record`: start a command whose Python processes multiply with `tuned`.
+
+Nothing here imports NumPy before the command starts: that would double a short program's time.
+"""
 
 import errno
 import os
@@ -9,20 +12,16 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from _tuned_engine import RECORDING_BYTES
-from tuned.checks import one_of
-from tuned.launched import MODE_VARIABLE, RECORD_VARIABLE
-from tuned.problem import MODES
-from tuned.recording import Recording
 from tuner.errors import UsageError
-from tuner.workload import MOST_ROWS, write_workload
+from tuner.startup import sitecustomize
 
-_STARTUP_FOLDER = Path(__file__).resolve().parent / "startup"
+_STARTUP_FOLDER = Path(sitecustomize.__file__).resolve().parent
 _KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
@@ -46,7 +45,12 @@ def record(command: Sequence[str], output: Path, *, mode: str = "accurate") -> i
     environment = _environment_for(command, mode)
     _require_writable(output)
     with tempfile.TemporaryDirectory(prefix="tune-record-", ignore_cleanup_errors=True) as folder:
-        status = _run_to_end(command, environment | {RECORD_VARIABLE: folder})
+        with _running(command, environment | {sitecustomize.RECORD_VARIABLE: folder}) as child:
+            from _tuned_engine import RECORDING_BYTES
+            from tuned.recording import Recording
+            from tuner.workload import MOST_ROWS, write_workload
+
+            status = child.wait()
         tables = [path.read_bytes() for path in Path(folder).iterdir()]
     rows = Recording(table for table in tables if len(table) == RECORDING_BYTES).workload()
     if rows or not output.exists():
@@ -80,7 +84,7 @@ def _environment_for(command: Sequence[str], mode: str) -> dict[str, str]:
     paths = filter(None, [str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH")])
     return os.environ | {
         "PYTHONPATH": os.pathsep.join(paths),
-        MODE_VARIABLE: one_of("mode", mode, MODES),
+        sitecustomize.MODE_VARIABLE: mode,
     }
 
 
@@ -110,7 +114,11 @@ def _require_writable(output: Path) -> None:
         raise UsageError(f"cannot write {output}: {error.strerror}") from error
 
 
-def _run_to_end(command: Sequence[str], environment: dict[str, str]) -> int:
+@contextmanager
+def _running(
+    command: Sequence[str], environment: dict[str, str]
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Start the command, and pass this process's signals on to it during the block."""
     child: subprocess.Popen[bytes] | None = None
     early_signals = []
 
@@ -130,7 +138,7 @@ def _run_to_end(command: Sequence[str], environment: dict[str, str]) -> int:
         child = subprocess.Popen(command, env=environment, close_fds=False)
         for number in early_signals:
             child.send_signal(number)
-        return child.wait()
+        yield child
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -63,14 +63,15 @@ class Product {
 // Computes the product in the engine, or else by calling `numpy_way(reason)`.
 template <class NumPyWay>
 PyObject* serve(const Request& request, NumPyWay numpy_way) {
-    const int64_t start = is_recording() ? nanoseconds_now() : 0;
+    const bool recorded = is_recording();
+    const Timing timing = recorded ? start_timing(request) : Timing{};
     Product product(request);
     PyObject* result = product.compute();
     if (product.reason() != Reason::none) {
         product.drop_arrays();
         result = numpy_way(product.reason());
     }
-    if (start && result) record(product.describe(), start);
+    if (recorded && result) record(product.describe(), timing);
     return result;
 }
 

@@ -1,8 +1,10 @@
 #include "binding/recording.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <new>
+#include <random>
 #include <type_traits>
 
 namespace tuned::binding {
@@ -24,10 +26,29 @@ struct Table {
     Slot slots[(1 << slot_bits) + slots_per_hash];
 };
 
+// Reading the clock twice takes half as long as a tiny product. Once a recording has seen many
+// calls, it times only a random share of those with tiny operands.
+constexpr int64_t calls_all_timed = 1024, tiny_calls_per_timing = 16;
+constexpr npy_intp longest_tiny_side = 32;
+int64_t calls_seen;
+std::minstd_rand chance;
+
+bool is_tiny(PyObject* operand) {
+    if (!operand || !PyArray_Check(operand)) return operand && PyFloat_Check(operand);
+    const npy_intp* sides = PyArray_DIMS(as_array(operand));
+    const int ndim = PyArray_NDIM(as_array(operand));
+    return ndim <= 2 && (ndim == 0 || std::max(sides[0], sides[ndim - 1]) <= longest_tiny_side);
+}
+
+int64_t nanoseconds_now() {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 uint64_t hash_of(const Description& description) {
-    uint64_t words[sizeof description / sizeof(uint64_t)], hash = 0;
-    std::memcpy(words, &description, sizeof words);
-    for (const uint64_t word : words) hash = (hash ^ (hash >> 32) ^ word) * 0x9e3779b97f4a7c15;
+    uint64_t hash = description.type_number;
+    for (const int8_t layout : description.layouts) hash = hash * 8 + layout;
+    hash = (hash * 4 + static_cast<int>(description.entry)) << 40;
+    for (const uint64_t size : description.sizes) hash = (hash + size) * 0x9e3779b97f4a7c15;
     return hash >> (64 - slot_bits);
 }
 
@@ -62,6 +83,7 @@ PyObject* start_recording(PyObject*, PyObject* buffer) {
     Py_buffer view;
     if (!borrow_table(buffer, view, PyBUF_WRITABLE)) return nullptr;
     recordings.push_back(view);
+    calls_seen = 0;
     Py_RETURN_NONE;
 }
 
@@ -114,8 +136,18 @@ PyMethodDef functions[] = {
 
 }  // namespace
 
-void record(const Description& description, int64_t start) {
-    const int64_t nanoseconds = std::max<int64_t>(1, nanoseconds_now() - start);
+Timing start_timing(const Request& request) {
+    if (++calls_seen <= calls_all_timed || !is_tiny(request.a) || !is_tiny(request.b)) {
+        return {nanoseconds_now(), 1};
+    }
+    if (chance() % tiny_calls_per_timing) return {};
+    return {nanoseconds_now(), tiny_calls_per_timing};
+}
+
+void record(const Description& description, Timing timing) {
+    // At least 1, so that a slot in use never looks as cheap as an empty one.
+    const int64_t nanoseconds =
+        1 + (timing.weight ? timing.weight * (nanoseconds_now() - timing.start) : 0);
     for (const Py_buffer& view : recordings) {
         Slot& slot = slot_for(*static_cast<Table*>(view.buf), description);
         slot.calls += 1;

@@ -3,7 +3,6 @@
 #include "binding/request.h"
 
 #include <array>
-#include <chrono>
 #include <vector>
 
 namespace tuned::binding {
@@ -15,7 +14,7 @@ struct Description {
     std::array<int8_t, 2> layouts{-1, -1};
     Entry entry{};
     Reason reason{};
-    int16_t padding = 0;  // descriptions are hashed and compared as bytes
+    int16_t padding = 0;  // descriptions are compared as bytes
 };
 
 // The buffers that calls are being counted in. The GIL guards the list and the tables.
@@ -23,12 +22,15 @@ inline std::vector<Py_buffer> recordings;
 
 inline bool is_recording() { return !recordings.empty(); }
 
-inline int64_t nanoseconds_now() {
-    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+// How a call is being timed: it stands for `weight` calls, which is 0 if the clock was not read.
+struct Timing {
+    int64_t start, weight;
+};
 
-// Counts a call that began at `start` and has just ended.
-void record(const Description& description, int64_t start);
+Timing start_timing(const Request& request);
+
+// Counts a call that has just ended.
+void record(const Description& description, Timing timing);
 
 bool add_recording_functions(PyObject* module);
 

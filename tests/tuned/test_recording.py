@@ -69,6 +69,13 @@ def test_it_is_a_workload():
     assert (row.problem[:4], row.problem.layout_b, row.calls) == ((4, 4, 6, "float64"), "G", 2)
 
 
+def test_every_call_is_counted_though_few_tiny_ones_are_timed():
+    with tuned.record() as calls:
+        for _ in range(5000):
+            A.T @ A, A @ A.T
+    assert [call.calls for call in calls] == [5000, 5000]
+
+
 def test_recordings_nest():
     with tuned.record() as outer:
         A.T @ A

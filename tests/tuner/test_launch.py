@@ -163,6 +163,11 @@ def test_a_python_without_tuned_runs_and_says_so():
     assert "runs without tuned" in done.stderr
 
 
+def test_the_launcher_itself_does_not_wait_for_numpy():
+    source = "import sys, tuner.cli, tuner.launch; print('numpy' in sys.modules)"
+    assert finish([sys.executable, "-c", source]).stdout == "False\n"
+
+
 def test_a_broken_pipe_ends_other_programs_as_usual():
     done = finish([sys.executable, "-m", "tuner", "run", "--", "sh", "-c", "yes | head -n 1"])
     assert (done.stdout, done.stderr) == ("y\n", "")

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+MODE_VARIABLE = "TUNED_RUN_MODE"
+RECORD_VARIABLE = "TUNED_RECORD_DIR"
+
 
 class ImportWatcher:
     """An import hook that starts `tuned` as soon as that would not be a circular import."""
@@ -22,6 +25,8 @@ class ImportWatcher:
     WATCHED = ("numpy", "tuned", "_tuned_engine")
 
     def __init__(self) -> None:
+        self.mode: Any = os.environ.get(MODE_VARIABLE, "accurate")
+        self.record_folder = os.environ.get(RECORD_VARIABLE)
         self.unfinished_imports = 0
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -50,7 +55,7 @@ class ImportWatcher:
         try:
             from tuned.launched import start
 
-            start()
+            start(self.mode, self.record_folder)
         except (ImportError, RuntimeError, SyntaxError) as error:
             sys.stderr.write(f"tune: {sys.executable} runs without tuned: {error}\n")
 
