@@ -30,7 +30,7 @@ python.extension_module(
   c_args: ['-D_CFFI_NO_LIMITED_API', '-DPyInit__tuned_engine=tuned_create_cffi_module'],
   cpp_args: isa_defines,
   include_directories: native_include,
-  link_with: kernel_libraries,
+  link_with: kernel_libraries + [binding_library],
   dependencies: system_libraries + [numpy],
   install: true,
 )

@@ -19,6 +19,6 @@ cffi_source = custom_target(
 )
 
 engine_sources = (
-  algorithm_sources + dispatch_sources + runtime_sources + binding_sources
+  algorithm_sources + dispatch_sources + runtime_sources
   + files('module.cpp') + [cffi_source]
 )

@@ -1,7 +1,6 @@
 #include "binding/launch.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <cfenv>
 
@@ -24,23 +23,10 @@ double work_of(const tuned_call& call) {
     return work;
 }
 
-// Before 3.14, Python ends a daemon thread that wants the GIL during shutdown by unwinding it. Our
-// callers would then drop references without the GIL, so the thread sleeps instead, as in 3.14.
-void retake_gil(PyThreadState* state) {
-    struct SleepIfUnwound {
-        bool unwound = true;
-        ~SleepIfUnwound() {
-            while (unwound) pause();
-        }
-    } guard;
-    PyEval_RestoreThread(state);
-    guard.unwound = false;
-}
-
 int32_t run_signal_handlers(void* thread_state) {
     std::fexcept_t flags;  // a handler that uses NumPy clears them
     std::fegetexceptflag(&flags, FE_ALL_EXCEPT);
-    retake_gil(static_cast<PyThreadState*>(thread_state));
+    PyEval_RestoreThread(static_cast<PyThreadState*>(thread_state));
     const bool raised = PyErr_CheckSignals() < 0;
     PyEval_SaveThread();
     std::fesetexceptflag(&flags, FE_ALL_EXCEPT);
@@ -53,7 +39,7 @@ tuned_status multiply_without_gil(tuned_call& call) {
     call.interrupted = is_main ? run_signal_handlers : nullptr;
     call.context = state;
     const tuned_status status = tuned_multiply(&call);
-    retake_gil(state);
+    PyEval_RestoreThread(state);
     return status;
 }
 

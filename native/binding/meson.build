@@ -1,4 +1,5 @@
-binding_sources = files(
+binding_library = static_library(
+  'binding',
   'dtypes.cpp',
   'gemm.cpp',
   'geometry.cpp',
@@ -11,6 +12,11 @@ binding_sources = files(
   'recording.cpp',
   'request.cpp',
   'subclasses.cpp',
+  # Before 3.14, Python ends a daemon thread at shutdown by unwinding it, from wherever it asks for
+  # the GIL. Destructors must not run then, as they would drop references without the GIL.
+  cpp_args: '-fno-exceptions',
+  include_directories: native_include,
+  dependencies: [numpy, python.dependency()],
 )
 
 # Type checkers take the stub of an installed top-level module only from a package of this name.

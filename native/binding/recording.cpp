@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <new>
 #include <random>
 #include <type_traits>
 
@@ -64,36 +63,34 @@ Slot& slot_for(Table& table, const Description& description) {
     return *cheapest = {description, 0, 0};
 }
 
-bool borrow_table(PyObject* buffer, Py_buffer& view, int flags) {
-    if (PyObject_GetBuffer(buffer, &view, flags) < 0) return false;
-    if (view.len == sizeof(Table) && reinterpret_cast<uintptr_t>(view.buf) % alignof(Table) == 0) {
-        return true;
+// A memoryview, which keeps the buffer from being resized or closed.
+Ref view_of_table(PyObject* buffer, bool for_writing) {
+    Ref view(PyMemoryView_FromObject(buffer));
+    if (!view) return {};
+    const Py_buffer* bytes = PyMemoryView_GET_BUFFER(view.get());
+    if (bytes->len == sizeof(Table) && PyBuffer_IsContiguous(bytes, 'C') &&
+        reinterpret_cast<uintptr_t>(bytes->buf) % alignof(Table) == 0 &&
+        !(for_writing && bytes->readonly)) {
+        return view;
     }
-    PyBuffer_Release(&view);
-    PyErr_SetString(PyExc_ValueError, "a recording needs an aligned buffer of RECORDING_BYTES");
-    return false;
+    PyErr_SetString(PyExc_ValueError, "this buffer cannot hold a recording");
+    return {};
 }
 
+Table& table_in(PyObject* view) { return *static_cast<Table*>(PyMemoryView_GET_BUFFER(view)->buf); }
+
 PyObject* start_recording(PyObject*, PyObject* buffer) {
-    try {
-        recordings.reserve(recordings.size() + 1);
-    } catch (const std::bad_alloc&) {
-        return PyErr_NoMemory();
-    }
-    Py_buffer view;
-    if (!borrow_table(buffer, view, PyBUF_WRITABLE)) return nullptr;
-    recordings.push_back(view);
+    const Ref view = view_of_table(buffer, true);
+    if (!view || PyList_Append(recordings, view.get()) < 0) return nullptr;
     calls_seen = 0;
     Py_RETURN_NONE;
 }
 
 PyObject* stop_recording(PyObject*, PyObject* buffer) {
-    const auto found = std::find_if(recordings.begin(), recordings.end(),
-                                    [&](const Py_buffer& view) { return view.obj == buffer; });
-    if (found != recordings.end()) {
-        Py_buffer view = *found;
-        recordings.erase(found);
-        PyBuffer_Release(&view);
+    for (Py_ssize_t i = PyList_GET_SIZE(recordings) - 1; i >= 0; --i) {
+        if (PyMemoryView_GET_BASE(PyList_GET_ITEM(recordings, i)) == buffer) {
+            return PySequence_DelItem(recordings, i) < 0 ? nullptr : Py_NewRef(Py_None);
+        }
     }
     Py_RETURN_NONE;
 }
@@ -109,23 +106,16 @@ PyObject* row_of(const Slot& slot) {
                          describe(call.reason), wide(slot.calls), wide(slot.nanoseconds));
 }
 
-PyObject* read_table(const Table& table) {
-    const Ref rows(PyList_New(0));
+PyObject* read_recording(PyObject*, PyObject* buffer) {
+    const Ref view = view_of_table(buffer, false), rows(view ? PyList_New(0) : nullptr);
     if (!rows) return nullptr;
+    const Table& table = table_in(view.get());
     for (const Slot& slot : table.slots) {
         if (!slot.calls) continue;
         const Ref row(row_of(slot));
         if (!row || PyList_Append(rows.get(), row.get()) < 0) return nullptr;
     }
     return Py_BuildValue("OL", rows.get(), static_cast<long long>(table.dropped_calls));
-}
-
-PyObject* read_recording(PyObject*, PyObject* buffer) {
-    Py_buffer view;
-    if (!borrow_table(buffer, view, PyBUF_SIMPLE)) return nullptr;
-    PyObject* contents = read_table(*static_cast<const Table*>(view.buf));
-    PyBuffer_Release(&view);
-    return contents;
 }
 
 PyMethodDef functions[] = {
@@ -148,15 +138,15 @@ void record(const Description& description, Timing timing) {
     // At least 1, so that a slot in use never looks as cheap as an empty one.
     const int64_t nanoseconds =
         1 + (timing.weight ? timing.weight * (nanoseconds_now() - timing.start) : 0);
-    for (const Py_buffer& view : recordings) {
-        Slot& slot = slot_for(*static_cast<Table*>(view.buf), description);
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(recordings); ++i) {
+        Slot& slot = slot_for(table_in(PyList_GET_ITEM(recordings, i)), description);
         slot.calls += 1;
         slot.nanoseconds += nanoseconds;
     }
 }
 
 bool add_recording_functions(PyObject* module) {
-    return PyModule_AddFunctions(module, functions) == 0 &&
+    return (recordings = PyList_New(0)) && PyModule_AddFunctions(module, functions) == 0 &&
            PyModule_AddIntConstant(module, "RECORDING_BYTES", sizeof(Table)) == 0;
 }
 

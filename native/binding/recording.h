@@ -3,7 +3,6 @@
 #include "binding/request.h"
 
 #include <array>
-#include <vector>
 
 namespace tuned::binding {
 
@@ -17,10 +16,10 @@ struct Description {
     int16_t padding = 0;  // descriptions are compared as bytes
 };
 
-// The buffers that calls are being counted in. The GIL guards the list and the tables.
-inline std::vector<Py_buffer> recordings;
+// A list of memoryviews of the tables in use. The GIL guards both.
+inline PyObject* recordings;
 
-inline bool is_recording() { return !recordings.empty(); }
+inline bool is_recording() { return PyList_GET_SIZE(recordings) > 0; }
 
 // How a call is being timed: it stands for `weight` calls, which is 0 if the clock was not read.
 struct Timing {
