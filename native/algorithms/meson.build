@@ -3,6 +3,7 @@ algorithm_sources = files(
   'blocked.cpp',
   'classic.cpp',
   'convert.cpp',
+  'gathering.cpp',
   'parallel.cpp',
   'part.cpp',
   'small.cpp',

@@ -1,5 +1,6 @@
 #include "algorithms/parallel.h"
 
+#include "algorithms/gathering.h"
 #include "runtime/pool.h"
 
 namespace tuned {
@@ -46,6 +47,12 @@ void multiply_in_parts(const Schedule& schedule, const Stack& stack, const Produ
     const Index column_parts = divide_up(product.n, sharing.columns);
     const Index grid = sharing.mirrors ? row_parts * (row_parts + 1) / 2 : row_parts * column_parts;
 
+    const Kernels& kernels = *recipe.method.kernels;
+    Gathering gathering;
+    const bool gathers =
+        sharing.may_gather && grid == 1 && plan_gathering(kernels, stack, product, gathering);
+    const Index longest_run = gathers ? gathering.group << 12 : sharing.run;
+
     const auto run_part = [&](Index part) {
         Index i = 0, j = part % grid;
         if (sharing.mirrors) {
@@ -58,8 +65,11 @@ void multiply_in_parts(const Schedule& schedule, const Stack& stack, const Produ
         const Span rows = block_at(i * sharing.rows, sharing.rows, product.m);
         const Span columns = block_at(j * sharing.columns, sharing.columns, product.n);
         const Span items = block_at(part / grid * sharing.items, sharing.items, stack.size);
-        stack.for_each_run(product, items, sharing.run, [&](const Product& run) {
-            if (sharing.mirrors)
+        stack.for_each_run(product, items, longest_run, [&](const Product& run) {
+            if (gathers) {
+                const Product rest = multiply_groups(kernels, gathering, run);
+                if (rest.count > 0) multiply_part(recipe, rest);
+            } else if (sharing.mirrors)
                 multiply_mirrored(recipe, run, rows, columns);
             else
                 multiply_part(recipe, grid == 1 ? run : run.part(rows, columns));

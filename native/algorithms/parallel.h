@@ -14,6 +14,7 @@ struct Sharing {
     Index run;            // matrices that go through the kernels together
     // Computes the upper triangle and copies it to the lower. Then rows equals columns.
     bool mirrors;
+    bool may_gather;  // see gathering.h
 };
 
 struct Schedule {

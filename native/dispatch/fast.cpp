@@ -60,7 +60,7 @@ std::optional<FastMethod> choose_fast_method(Job& job, tuned_mode mode, tuned_pl
     if (!shape.c_rows) job.transpose();
 
     const Index nr = tile.vectors * kernels.lanes;
-    const Index kc = std::clamp<Index>(given_or(plan.kc, on.l1_bytes * 2 / 3 / (8 * 8)), 2, 2048);
+    const Index kc = std::clamp<Index>(given_or(plan.kc, on.l2_bytes / 1600), 2, 2048);
     const Index nc = std::max(nr, given_or(plan.nc, on.l2_bytes / 2 / (kc * kernels.size)));
     plan = default_plan;
     plan.algorithm = int32_t(algorithm);

@@ -45,13 +45,16 @@ Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& 
     const Index m = product.m, n = product.n, k = product.k;
     const double bytes = (double(m) * k + double(k + m) * n) * method.kernels->size;
 
-    Sharing sharing = {1, 0, job.stack.size, m, n, 1, false};
+    Sharing sharing = {1, 0, job.stack.size, m, n, 1, false, false};
     if (2 * bytes <= run_bytes && k <= recipe.slab && !method.panel)
         sharing.run = Index(run_bytes / bytes);
     // Rows of small tiles are symmetric as they come, and skipping half saves less than a copy
     // costs.
     sharing.mirrors = job.symmetric && (method.dots || (sharing.run == 1 && k >= 16) ||
                                         method.algorithm == TUNED_ALGORITHM_RECURSIVE);
+
+    sharing.may_gather = method.algorithm == TUNED_ALGORITHM_DIRECT && sharing.run > 1 &&
+                         !job.route->convert && !sharing.mirrors;
 
     const double work = job.stack.size *
                         std::max(job.symmetric ? cycles / 2 : cycles, bytes / bytes_a_cycle) /

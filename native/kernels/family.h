@@ -3,6 +3,7 @@
 #include "kernels/copy.h"
 #include "kernels/dot.h"
 #include "kernels/fast.h"
+#include "kernels/gathered.h"
 #include "kernels/tile.h"
 
 namespace tuned {
@@ -46,7 +47,10 @@ class Family {
         kernels.standard = multiply_standard<Math>;
         kernels.copy = Copier<Math::size>::copy;
         kernels.combine = combine<Math>;
-        if constexpr (Math::parts == 1 && Math::group == 1) kernels.fast = fast_kernels<Math>();
+        if constexpr (Math::parts == 1 && Math::group == 1) {
+            kernels.fast = fast_kernels<Math>();
+            add_gathered<Math>(kernels);
+        }
         add_tiles(kernels, std::make_integer_sequence<int, most_tile_vectors * most_tile_rows>{});
         add_dots(kernels, std::make_integer_sequence<int, most_dot_rows * most_dot_columns>{});
         if constexpr (register_count == 32) {

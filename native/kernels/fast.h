@@ -65,12 +65,21 @@ void multiply_paired(const PairedRun& run) {
     for (int target = 0; target < run.target_count; ++target) {
         const Vector factor = broadcast(load<Lane>(run.targets[target].factor));
         char* c = run.targets[target].c;
-        TUNED_UNROLL(i, Rows) {
-            TUNED_UNROLL(v, Vectors) {
-                char* at = c + v * vector_bytes;
-                store(at, Math::multiply_add(factor, sums[i][v], load<Vector>(at)));
+        // Loads go well before stores: a CPU holds back a load whose address ends like a store's.
+        constexpr int spare = register_count - Rows * Vectors - 1,
+                      lead = spare > Vectors ? spare / Vectors : 1;
+        Vector updated[Rows][Vectors];
+        TUNED_UNROLL(first, (Rows + lead - 1) / lead) {
+            const int end = least(Rows, (first + 1) * lead);
+            TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+                if (i < first * lead || i >= end) continue;
+                const Vector old = load<Vector>(c + i * c_row + v * vector_bytes);
+                updated[i][v] = Math::multiply_add(factor, sums[i][v], old);
             }
-            c += c_row;
+            TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+                if (i >= first * lead && i < end)
+                    store(c + i * c_row + v * vector_bytes, updated[i][v]);
+            }
         }
     }
 }

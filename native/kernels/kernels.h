@@ -104,6 +104,17 @@ struct PanelKernel {
     TileKernel multiply;
 };
 
+// How the lanes of up to two vectors of results are fed from up to two vectors of each operand.
+struct Gathering {
+    static constexpr Index most_steps = 16;
+    Index group;               // matrices at a time
+    Index a_length, b_length;  // in elements, from the group's first to its last
+    Index results;             // which are contiguous
+    struct alignas(cache_line) {
+        char a[2 * cache_line], b[2 * cache_line];  // integers as wide as a lane
+    } steps[most_steps];
+};
+
 // Takes any strides.
 using Copy = void (*)(Index rows, Index columns, const Matrix& from, const Matrix& to);
 
@@ -126,6 +137,9 @@ struct Kernels {
     // These run their vectors along k, where a and b are contiguous. By [rows - 1][columns - 1].
     TileKernel dots[most_dot_rows][most_dot_columns];
     int dot_columns[most_dot_rows];
+
+    // Null where permutations are slow. By vectors of results, less one; a tile is a group.
+    void (*gathered[2])(const Gathering&, const TileRun&);
 
     PanelKernel panels[most_panel_kernels];  // best first
     int panel_count;

@@ -1,0 +1,80 @@
+#include "algorithms/gathering.h"
+
+#include <cstring>
+
+namespace tuned {
+namespace {
+
+// The elements from the first to the last of `count` matrices, or too many if they do not ascend.
+Index extent(const Matrix& x, Index count, Index rows, Index columns, Index size) {
+    Index bytes = size;
+    for (const auto& [length, stride] :
+         {std::pair{count, x.next}, {rows, x.row}, {columns, x.column}}) {
+        if (length > 1 && (stride < 0 || stride % size != 0)) return unbounded;
+        bytes += (length - 1) * stride;
+    }
+    return bytes / size;
+}
+
+}  // namespace
+
+bool plan_gathering(const Kernels& kernels, const Stack& stack, const Product& product,
+                    Gathering& how) {
+    constexpr Index least_stack = 128;  // to repay this function
+    const Index m = product.m, n = product.n, k = product.k, size = kernels.size;
+    const Index room = 2 * kernels.lanes;
+    if (!kernels.gathered[0] || stack.size < least_stack || m * n > room ||
+        k > Gathering::most_steps)
+        return false;
+    const tuned_axis& axis = stack.axes[stack.axis_count - 1];
+    const Matrix a = {nullptr, product.a.row, product.a.column, axis.a_stride};
+    const Matrix b = {nullptr, product.b.row, product.b.column, axis.b_stride};
+    if (!has_contiguous_rows(product.c, n, size) || (m > 1 && product.c.row != n * size))
+        return false;
+
+    how.group = axis.c_stride == m * n * size ? room / (m * n) : 1;
+    for (; how.group > 0; --how.group) {
+        how.a_length = extent(a, how.group, m, k, size);
+        how.b_length = extent(b, how.group, k, n, size);
+        if (how.a_length <= room && how.b_length <= room) break;
+    }
+    if (how.group == 0) return false;
+    how.results = how.group * m * n;
+
+    // Spare lanes repeat the last entry, so that they raise no flags of their own.
+    for (Index lane = 0; lane < room; ++lane) {
+        const Index entry = std::min(lane, how.results - 1);
+        const Index item = entry / (m * n), i = entry / n % m, j = entry % n;
+        const Index a_first = (item * a.next + i * a.row) / size,
+                    b_first = (item * b.next + j * b.column) / size;
+        for (Index p = 0; p < k; ++p) {
+            const Index from_a = a_first + p * (a.column / size),
+                        from_b = b_first + p * (b.row / size);
+            std::memcpy(how.steps[p].a + lane * size, &from_a,
+                        size);  // the low bytes, on these CPUs
+            std::memcpy(how.steps[p].b + lane * size, &from_b, size);
+        }
+    }
+    return true;
+}
+
+Product multiply_groups(const Kernels& kernels, const Gathering& how, Product run) {
+    TileRun groups = {};
+    groups.a = run.a.data;
+    groups.b = run.b.data;
+    groups.c = run.c.data;
+    groups.depth = run.k;
+    groups.count = run.count / how.group;
+    groups.a_next = how.group * run.a.next;
+    groups.b_next = how.group * run.b.next;
+    groups.c_next = how.group * run.c.next;
+    groups.update = run.update;
+    kernels.gathered[how.results > kernels.lanes](how, groups);
+
+    const Index done = groups.count * how.group;
+    for (Matrix* x : {&run.a, &run.b, &run.c}) x->data += done * x->next;
+    run.count -= done;
+    return run;
+}
+
+}  // namespace tuned
