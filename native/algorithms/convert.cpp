@@ -14,7 +14,8 @@ Matrix convert(const Route& route, const Matrix& x, Index count, Index lines, In
                char* to) {
     const Index size = route.kernels->size, group = route.kernels->group;
     const Index steps = divide_up(depth, group);
-    const bool along_depth = steps > 1 && (lines == 1 || std::abs(x.column) <= std::abs(x.row));
+    const bool along_depth = steps > 1 && (lines == 1 || (group > 1 && lines < 16) ||
+                                           std::abs(x.column) <= std::abs(x.row));
     if (x.next == 0) count = 1;
     const Index next = count > 1 ? lines * steps * size : 0;
     const Matrix copy =

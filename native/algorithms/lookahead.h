@@ -40,9 +40,11 @@ class NextBlock {
         Index steps = std::min(block.k, method.chain);
         tiles = tiles * block.k / steps;
         if (method.dots) steps = std::max<Index>(1, steps / method.kernels->lanes);
-        const Index bursts_a_tile = std::min(steps, divide_up(lines_, tiles * method.burst));
+        const Index bursts_a_tile = std::min(
+            steps,
+            divide_up(strides_, tiles * divide_up(method.burst * cache_line, Lookahead::stride)));
         lookahead_.interval = divide_up(steps, bursts_a_tile);
-        lookahead_.burst = divide_up(lines_, tiles * divide_up(steps, lookahead_.interval));
+        lookahead_.burst = divide_up(strides_, tiles * divide_up(steps, lookahead_.interval));
         lookahead_.into_l2 = method.into_l2;
         lookahead_.regions[regions_].runs = 0;
         lookahead_.region = lookahead_.regions;
@@ -53,12 +55,13 @@ class NextBlock {
    private:
     void add_runs(const char* data, Index bytes, Index runs, Index stride) {
         lookahead_.regions[regions_++] = {data, bytes, runs, stride};
-        lines_ += runs * (bytes / cache_line + 1);
+        // Runs seldom start on a line.
+        strides_ += runs * divide_up(bytes + cache_line / 2, Lookahead::stride);
     }
 
     Lookahead lookahead_;
     int regions_ = 0;
-    Index lines_ = 0;
+    Index strides_ = 0;
 };
 
 }  // namespace tuned

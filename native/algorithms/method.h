@@ -13,6 +13,7 @@ struct Method {
     bool dots;         // whether vectors run along k rather than along the result's rows
     Index mr, nr;      // a tile that the kernels have
     Index chain;       // the most steps summed in a register, which bounds the rounding error
+    bool in_order;     // whether they are summed strictly one after another
     TileKernel panel;  // for `packed`: the kernel of this tile
     Prefetch prefetch;
 

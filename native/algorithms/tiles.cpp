@@ -16,6 +16,7 @@ class Tiler {
         run_.a_step = a.step;
         run_.b_stride = method.dots ? b.line : b.step;
         run_.c_row = block.c.row;
+        run_.in_order = method.in_order;
         run_.prefetch = method.prefetch;
         run_.lookahead = lookahead;
     }

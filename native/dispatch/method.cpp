@@ -30,8 +30,8 @@ void choose_tile(const Job& job, const Shape& shape, tuned_plan& plan, Method& m
         const Index n = shape.n - (method.dots_at_edge ? edge_columns(kernels, shape.n) : 0);
         // A taller tile follows a diagonal more closely, and uses more of each line of a transposed
         // A.
-        const bool taller =
-            (job.symmetric || !shape.a_rows) && shape.m > 64 && n > 4 * kernels.lanes;
+        const bool taller = job.symmetric ? n > 4 * kernels.lanes
+                                          : !shape.a_rows && shape.m > 64 && n > 16 * kernels.lanes;
         if (taller && !is_given(plan.nr)) tile.nr = 3 * kernels.lanes;
         tile = tile_for_rows(kernels, std::min(shape.m, side), std::min(n, side), tile);
     }
@@ -73,32 +73,67 @@ Pack pack_for(const Job& job, const Shape& shape, Flow flow, const Method& metho
     return Pack(a * pack_a + b * pack_b);
 }
 
+double bytes_of(const Job& job, const Shape& shape, const Kernels& kernels) {
+    return elements_of(shape.m, shape.n, shape.k) * kernels.size * job.stack.size;
+}
+
+// Whether to prefetch each next block. The hardware does better alone on a few long streams that
+// are read once, as long as they come from a cache.
+bool suits_lookahead(const Job& job, const Shape& shape, Flow flow, const Method& method,
+                     const tuned_host& on) {
+    const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
+    const double bytes = bytes_of(job, shape, *method.kernels);
+    if (job.route->convert || bytes <= 2.0 * on.l2_bytes) return false;
+    const bool in_long_streams =
+        flow == Flow::rows_of_b ? n * size > 4096 : flow == Flow::columns_of_b && k * size > 4096;
+    if (m <= 2 && in_long_streams) return false;
+    const bool read_once = std::min(m, n) <= 8 || k <= 16;
+    return !read_once || bytes > std::max(on.l3_bytes / 2, 4 * on.l2_bytes);
+}
+
+struct Blocks {
+    Index kc, nc;
+};
+
+// A block that is prefetched should fit L1 beside the one in use. Others need only fit L2.
+Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tuned_host& on) {
+    const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
+    const Index kept = on.l2_bytes / 2 / size, in_l1 = on.l1_bytes / 2 / size;
+    const Index passing = method.burst > 0 ? in_l1 : kept / 2;
+    if (flow == Flow::blocks_of_b) {
+        const Index kc = std::min(k, in_l1 * size / (6 * std::max<Index>(size, 8)));
+        const Index nc = std::max(method.nr, kept / kc);
+        // Whole rows of A are one long stream, which memory serves best.
+        const bool whole_rows = n <= nc && shape.a_rows && !method.panel;
+        return {whole_rows ? std::max(kc, kept / n) : kc, nc};
+    }
+    if (flow == Flow::rows_of_b) {
+        // Each row of a block is a stream of its own, and the hardware follows only so many.
+        const bool streams = m <= 2 && (method.burst > 0 || k * n > 4 * kept);
+        const Index least = streams ? (n * size % 4096 == 0 ? 8 : 16) : m > 64 ? 96 : 64;
+        const Index kc = std::min(
+            k, std::max(least, (streams || method.burst > 0 ? in_l1 : 2 * in_l1) / (m + n)));
+        const bool whole_rows = n * size <= 4096 || (m <= 2 && method.burst == 0);
+        return {kc, whole_rows ? n : std::max(method.nr, passing * 4 / 3 / std::max(kc, m))};
+    }
+    const bool copies_b = !method.dots || !shape.b_columns;
+    const Index lines = m + std::min(n, method.nr);
+    Index kc = std::max<Index>(128, in_l1 * 4 / 3 / lines);
+    if (!copies_b && m <= method.mr) kc = method.burst > 0 ? kept / 4 / lines : kept / m;
+    if (n * k <= 2 * in_l1) kc = k;
+    const Index room = copies_b || m > method.mr ? in_l1 : passing;
+    return {kc, std::max(method.nr, room * 2 / 3 / (std::min(k, kc) + m))};
+}
+
 void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& plan,
                    const tuned_host& on, Method& method) {
     const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
-    // What passes through comes in small blocks, so that the next can arrive meanwhile.
-    const Index kept = on.l2_bytes / 2 / size, in_l1 = on.l1_bytes / 2 / size;
-    const Index usual_depth = std::min(k, in_l1 * size / (6 * std::max<Index>(size, 8)));
-    Index kc, nc;
-    method.strip = unbounded;
-    if (flow == Flow::blocks_of_b) {
-        nc = std::max(method.nr, kept / usual_depth);
-        // Whole rows of A are one long stream, which memory serves best.
-        const bool whole_rows = n <= nc && shape.a_rows && !method.panel;
-        kc = whole_rows ? std::max(usual_depth, kept / n) : usual_depth;
-    } else if (flow == Flow::rows_of_b) {
-        method.across = true;
-        method.strip = std::max(8 * method.nr, 4 * kept / m);
-        const bool whole_rows = n * size <= 4096;
-        kc = std::clamp<Index>(in_l1 / (m + n), m < 4 ? 16 : m > 64 ? 96 : 64, 256);
-        nc = whole_rows ? n : std::max(method.nr, in_l1 * 4 / 3 / kc);
-    } else {
-        const bool copies_b = method.dots ? !shape.b_columns : true;
-        const Index passing = copies_b ? std::min(n, method.nr) : method.nr;
-        kc = std::max<Index>(128, in_l1 * 4 / 3 / (m + passing));
-        if (method.dots && m <= method.mr) kc = std::max(kc, kept / 4 / (m + passing));
-        nc = std::max(method.nr, in_l1 * 2 / 3 / (std::min(k, kc) + m));
-    }
+    const auto [kc, nc] = blocks_for(shape, flow, method, on);
+    method.across = flow == Flow::rows_of_b;
+    method.strip =
+        method.across && k > kc
+            ? std::max(8 * method.nr, (m <= 2 ? on.l1_bytes : 2 * on.l2_bytes) / size / m)
+            : unbounded;
     method.depth_unit = job.reproducible ? method.chain : method.dots ? method.kernels->lanes : 1;
     const Index deepest = most_block_bytes / size / 128;
     method.kc = std::max(method.depth_unit, std::min(fill(plan.kc, std::min(k, kc)), deepest));
@@ -107,7 +142,8 @@ void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& pl
     method.nc = std::min(fill(plan.nc, std::min(n, nc)), most_lines);
 
     const Index width = std::min(n, method.nc);
-    Index mc = std::max(4 * method.mr, in_l1 / (depth + width));
+    const Index passing = (method.burst > 0 ? on.l1_bytes / 2 : on.l2_bytes / 4) / size;
+    Index mc = std::max(4 * method.mr, passing / (depth + width));
     if (flow != Flow::blocks_of_b)
         mc = m;
     else if (method.pack_a && n > method.nc)
@@ -123,6 +159,7 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
     Method method = {};
     const Kernels& kernels = *(method.kernels = job.route->kernels);
     method.algorithm = tuned_algorithm(plan.algorithm);
+    method.in_order = job.reproducible || job.symmetric;  // then (i, j) and (j, i) round alike
     method.dots = plan.form == form_dots;
     method.chain = !kernels.rounds ? 4096 : method.dots ? job.chain * kernels.lanes : job.chain;
     if (method.algorithm == TUNED_ALGORITHM_TILED) method.tile = fill(plan.tile, 192);
@@ -142,11 +179,13 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
         const Index pack = fill(plan.pack, pack_for(job, shape, flow, method, on));
         method.pack_a = pack & pack_a;
         method.pack_b = pack & pack_b;
-        const double elements = double(shape.m) * shape.k + double(shape.k + shape.m) * shape.n;
-        const bool outgrows_l2 = job.stack.size * elements * kernels.size > 2.0 * on.l2_bytes;
-        const Index burst = fill(plan.prefetch_next, shape.k > 16 ? 8 : 32);
+        const Index burst = !suits_lookahead(job, shape, flow, method, on) ? 0
+                            : shape.k > 16                                 ? 8
+                                                                           : 32;
+        // What fits L2 is there already, whatever a class's plan says.
+        const bool fits_l2 = bytes_of(job, shape, kernels) <= on.l2_bytes;
+        method.burst = fill(plan.prefetch_next, burst) * !fits_l2;
         method.into_l2 = fill(plan.prefetch_into, 0);
-        method.burst = outgrows_l2 && !job.route->convert ? burst : 0;
     } else {
         return method;
     }

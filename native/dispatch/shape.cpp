@@ -83,7 +83,7 @@ double cycles_by_rows(const Kernels& kernels, const Shape& shape) {
                  tiles = row_tiles * (((shape.n - 1) >> lane_bits) + 1) / vectors;
     // The steps of neighbouring tiles overlap if they are few.
     const double step = std::max({rows * vectors * kernels.cost / 2, (rows + vectors) / 2 + 0.5,
-                                  shape.k > 32 ? latency_cycles : 0});
+                                  shape.k > 32 ? latency_cycles / 2 : 0});
     double cycles = tiles * (shape.k * step + 8 + 1.5 * rows * vectors);
     if (!shape.b_rows) cycles += cycles_to_straighten(kernels, shape.k, shape.n, shape.b_columns);
     // Far apart, each step of A takes a cache line of its own.
@@ -95,8 +95,9 @@ double cycles_by_dots(const Kernels& kernels, const Shape& shape) {
     const Tile tile = tile_for_dots(kernels, shape.m, shape.n, {unbounded, unbounded});
     const int lane_bits = __builtin_ctzll(kernels.lanes);
     const double rows = tile.mr, columns = tile.nr;
-    // Unless one tile spans the short side, both operands come from L2.
-    const bool alone = tile.mr == shape.m || tile.nr == shape.n;
+    // Unless one tile spans the short side, or that side fits L1, both operands come from L2.
+    const bool alone = tile.mr == shape.m || tile.nr == shape.n ||
+                       std::min(shape.m, shape.n) * shape.k * kernels.size <= (16 << 10);
     const double step =
         std::max(1.15 * rows * columns * kernels.cost / 2, (alone ? 1.2 : 2.2) * (rows + columns));
     const double summing = rows * (columns * kernels.cost + lane_bits);

@@ -17,6 +17,11 @@ struct Shape {
 
 Shape shape_of(const Route& route, const Product& product);
 
+// In both operands and the result.
+constexpr double elements_of(Index m, Index n, Index k) {
+    return double(m) * k + double(k + m) * n;
+}
+
 struct Tile {
     Index mr, nr;
 };

@@ -43,7 +43,7 @@ Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& 
     const Product& product = job.product;
     const Method& method = recipe.method;
     const Index m = product.m, n = product.n, k = product.k;
-    const double bytes = (double(m) * k + double(k + m) * n) * method.kernels->size;
+    const double bytes = elements_of(m, n, k) * method.kernels->size;
 
     Sharing sharing = {1, 0, job.stack.size, m, n, 1, false, false};
     if (2 * bytes <= run_bytes && k <= recipe.slab && !method.panel)

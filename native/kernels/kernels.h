@@ -7,6 +7,10 @@
 // could keep the one that was compiled for an instruction set that the host lacks.
 #define TUNED_INLINE inline __attribute__((always_inline))
 
+// Tiles stay in registers only if every loop over them is unrolled.
+#define TUNED_UNROLL(index, count) \
+    _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
+
 namespace tuned {
 
 constexpr Index cache_line = 64;
@@ -37,8 +41,15 @@ struct Prefetch {
     int32_t a = 0, b = 0, l2 = 0, c = 0;
 };
 
+template <void (&fetch)(const char*), int Bytes>
+TUNED_INLINE void fetch_lines(const char* from) {
+    TUNED_UNROLL(line, (Bytes + cache_line - 1) / cache_line) fetch(from + line * cache_line);
+}
+
 // Walks the memory that the next block will need, so that fetching it overlaps this block's work.
 struct Lookahead {
+    static constexpr int stride = 2 * cache_line;  // fetched between checks for a run's end
+
     struct Region {
         const char* data;
         Index bytes, runs, stride;
@@ -47,7 +58,7 @@ struct Lookahead {
     Region* region;
     const char *line, *run_end;
     Index interval;  // a kernel calls advance() once in this many steps
-    Index burst;     // lines a call
+    Index burst;     // strides a call
     bool into_l2;
 
     TUNED_INLINE void start_run() {
@@ -59,11 +70,11 @@ struct Lookahead {
     TUNED_INLINE void advance(Index bursts) {
         const char* at = line;
         for (Index left = bursts * burst; left > 0; --left) {
-            if (into_l2)
-                Memory::fetch_to_l2(at);
+            if (__builtin_expect(into_l2, 0))
+                fetch_lines<Memory::fetch_to_l2, stride>(at);
             else
-                Memory::fetch_to_l1(at);
-            at += cache_line;
+                fetch_lines<Memory::fetch_to_l1, stride>(at);
+            at += stride;
             if (__builtin_expect(at < run_end, 1)) continue;
             if (--region->runs > 0) {
                 region->data += region->stride;
@@ -91,6 +102,7 @@ struct TileRun {
     Index last_columns;  // how many the tile's last vector holds
     Index count, a_next, b_next, c_next;
     Update update;
+    bool in_order;  // whether every tile must add its steps one after another
     Prefetch prefetch;
     const char *a_after, *b_after;  // the panels that follow the run's last
     Lookahead* lookahead;           // or null

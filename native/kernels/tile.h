@@ -33,6 +33,12 @@ class Tile {
         }
     }
 
+    TUNED_INLINE void absorb(const Tile& other) {
+        TUNED_UNROLL(part, Math::parts) TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+            sums_[part][i][v] = join<Math>(sums_[part][i][v], other.sums_[part][i][v]);
+        }
+    }
+
     TUNED_INLINE void write(char* c, Index c_row, const Update& update) {
         if constexpr (Math::parts == 2) {
             TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
@@ -46,11 +52,6 @@ class Tile {
     Vector sums_[Math::parts][Rows][Vectors];
     Edge<Math, Ragged> edge_;
 };
-
-template <void (&fetch)(const char*), int Bytes>
-TUNED_INLINE void fetch_lines(const char* from) {
-    TUNED_UNROLL(line, (Bytes + cache_line - 1) / cache_line) fetch(from + line * cache_line);
-}
 
 template <void (&fetch)(const char*), int Rows, int Vectors>
 TUNED_INLINE void fetch_tile(const char* c, Index c_row) {
@@ -85,14 +86,29 @@ void multiply_in_place(const TileRun& run) {
     char* c = run.c;
     for (Index left = run.count; left > 0; --left) {
         const char *a = first_a, *b = first_b;
-        if (run.prefetch.c) fetch_tile<Memory::fetch_to_l1, Rows, Vectors>(c, run.c_row);
+        const auto step = [&](auto& sums) __attribute__((always_inline)) {
+            sums.step(a, a_row, b);
+            a += a_step;
+            b += b_step;
+        };
         tile.clear();
-        repeat_looking_ahead<Memory>(run.depth, run.lookahead,
-                                     [&]() __attribute__((always_inline)) {
-                                         tile.step(a, a_row, b);
-                                         a += a_step;
-                                         b += b_step;
-                                     });
+        const Index steps = run.depth;
+        // With few sums, each multiply-add would wait for the last, so two sets take turns.
+        constexpr bool has_few_sums = Math::rounds && Rows * Vectors * Math::parts <= 5;
+        if (has_few_sums && steps >= 16 && !run.in_order) {
+            auto other = tile;
+            repeat_looking_ahead<Memory, 2>((steps - 1) / 2, run.lookahead,
+                                            [&]() __attribute__((always_inline)) {
+                                                step(tile);
+                                                step(other);
+                                            });
+            tile.absorb(other);
+            if (steps % 2 == 0) step(tile);
+            step(tile);
+        } else {
+            repeat_looking_ahead<Memory>(steps, run.lookahead,
+                                         [&]() __attribute__((always_inline)) { step(tile); });
+        }
         tile.write(c, run.c_row, run.update);
         first_a += run.a_next;
         first_b += run.b_next;
