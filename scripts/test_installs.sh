@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the last commit in each way that users do, and tunes and multiplies outside the checkout.
-# Leaves the sdist and the repaired wheel in dist/. Needs Linux; ccache makes it four times quicker.
+# Leaves the sdist and the repaired wheel in dist/. Needs Linux. It builds five times: use ccache.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
