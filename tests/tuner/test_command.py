@@ -74,6 +74,7 @@ def test_what_is_no_budget(text):
         ("--workload bad.csv", 1, "bad.csv, line 2: k must be"),
         ("--dtype float32 bench", 2, "--dtype cannot come before `bench`"),
         ("shwo", 2, "shwo"),
+        ("show postgresql://me:secret@localhost/db", 2, "(postgresql://... See"),
         ("bench --dtype text", 1, "dtype must be one of"),
         ("run --mode quick -- python", 2, "'quick' is not one of"),
         ("bench --csv nowhere/times.csv", 2, "no folder nowhere"),
@@ -161,6 +162,18 @@ def test_tune_goes_on_past_a_damaged_profile_and_ends_with_its_table(command, sh
     assert "projection" in command("report").out
     assert command("clear").status == 0
     assert tuner.trials().empty
+
+
+def test_an_interrupted_run_lists_each_class_once_and_exits_by_the_signal(command, monkeypatch):
+    entries = [ENTRY._replace(target=ENTRY.target._replace(threads=n)) for n in (4, 1)]
+    outcomes = [tuner.Outcome("", entry, False, 1.0) for entry in entries]
+    result = tuner.TuningResult(outcomes, ["int32 large"], Path("p.json"), 9, 1.0, 0.9, 15)
+    monkeypatch.setattr(tuner, "tune", lambda **_: result)
+    status, out, _ = command()
+    [row] = [line for line in out.splitlines() if "tile=37" in line]
+    assert (status, row.split()[2:5]) == (143, ["4", "50.0", "1.50x"])
+    assert "interrupted: 2 plans confirmed" in out
+    assert "did not cover 1 search;" in out
 
 
 @pytest.mark.parametrize("quiet", [False, True])

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,9 @@ import click
 from tuner.cli.commands import tune
 from tuner.errors import UsageError
 from tuner.text import printable
+
+# Click quotes an argument that it did not expect, and a storage URL may hold a password.
+_URL_DETAILS = re.compile(r"(?<=://).*")
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -31,7 +35,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         return 130
     except click.UsageError as error:
         hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
-        _say("Error", error.format_message() + hint)
+        _say("Error", _URL_DETAILS.sub("...", error.format_message()) + hint)
         return error.exit_code
     except UsageError as error:
         _say("Error", error)

@@ -136,7 +136,7 @@ def report(html: Path | None, csv: Path | None, threads: int | None) -> None:
 @options.output("--csv", help="Also write the timings.")
 @options.quiet
 def bench(**settings: Any) -> None:
-    """Time multiply beside NumPy, on squares from 5 to 2560 or on a workload."""
+    """Time multiply beside NumPy, on squares or on a workload."""
     from tuner.cli.benchmarking import bench_and_print
 
     bench_and_print(**settings)

@@ -40,7 +40,9 @@ def _check_folder(_: click.Context, __: click.Parameter, path: Path | None) -> P
 
 
 def _check_mode(context: click.Context, option: click.Parameter, mode: str) -> str:
-    from tuned.problem import MODES  # not at the top, where --help would wait for NumPy
+    if mode == option.default:  # spares `tune run` the import of NumPy
+        return mode
+    from tuned.problem import MODES
 
     return click.Choice(MODES, case_sensitive=False).convert(mode, option, context)
 

@@ -18,7 +18,6 @@ from tuner.text import printable
 _BLUE, _ORANGE, _GREY, _RED = "#0b63b6", "#d97706", "#7b8794", "#c0392b"
 _MOST_POINTS = 1500
 _MOST_CURVES = 100
-_MOST_ENTRIES = 150
 _LONGEST_LABEL = 44
 _MEDIAN_BANDS = 8
 _OVER_DEFAULT = "speed over the default"
@@ -26,7 +25,6 @@ _OVER_DEFAULT = "speed over the default"
 
 def speed_by_class(entries: list[Entry]) -> go.Figure:
     """Each winner beside the default and the classic plan, over NumPy."""
-    entries = entries[:_MOST_ENTRIES]
     labels = [_plain(label(entry), _LONGEST_LABEL) for entry in entries]
     rows = list(range(len(entries)))
     series = [

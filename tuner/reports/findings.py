@@ -59,11 +59,12 @@ class Findings:
     def _how_much(self) -> list[str]:
         lines = []
         for threads in self.thread_limits:
-            entries = self.at(threads)
             # NumPy has no fast integer product: one mean over both would flatter the floats.
-            floats = [e for e in entries if e.target.dtype.startswith(("float", "complex"))]
-            integers = [e for e in entries if e not in floats]
-            for kind, group in ("floats", floats), ("integers", integers):
+            groups: dict[str, list[Entry]] = {"floats": [], "integers": []}
+            for entry in self.at(threads):
+                is_float = entry.target.dtype.startswith(("float", "complex"))
+                groups["floats" if is_float else "integers"].append(entry)
+            for kind, group in groups.items():
                 if comparison := _compare(group):
                     lines.append(f"{kind}, {count_threads(threads)}: {comparison}")
         return lines

@@ -16,6 +16,7 @@ from tuner.reports.findings import Findings
 from tuner.reports.wording import figure, label
 from tuner.text import printable
 
+_MOST_ENTRIES_PLOTTED = 150
 _MOST_FAILURES_LISTED = 50
 _JOINT_PARAMETERS = ("cutoff", "leaf")
 _PLOT_CONFIG = {"displayModeBar": False, "responsive": True}
@@ -51,10 +52,14 @@ def _speeds(findings: Findings) -> Iterator[str]:
         "The default is what runs with nothing tuned; classic is the best of the plans with "
         "hand-picked constants.",
     )
-    yield from _grid(
-        _tag("h3", count_threads(threads)) + _plot(figures.speed_by_class(findings.at(threads)))
-        for threads in findings.thread_limits
-    )
+    yield from _grid(_speed_panel(findings, threads) for threads in findings.thread_limits)
+
+
+def _speed_panel(findings: Findings, threads: int) -> str:
+    entries, title = findings.at(threads), count_threads(threads)
+    if len(entries) > _MOST_ENTRIES_PLOTTED:
+        title += f", the first {_MOST_ENTRIES_PLOTTED} of {len(entries)}"
+    return _tag("h3", title) + _plot(figures.speed_by_class(entries[:_MOST_ENTRIES_PLOTTED]))
 
 
 def _search(findings: Findings) -> Iterator[str]:
