@@ -6,6 +6,8 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from _tuned_engine import lib
+
 # Set before any test module imports `tuned`, which reads the cache once.
 _session_cache = tempfile.TemporaryDirectory(prefix="tuned-tests-")
 os.environ["TUNED_CACHE_DIR"] = _session_cache.name
@@ -32,3 +34,33 @@ def cache_dir(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("TUNED_CACHE_DIR", str(folder))
     return folder
+
+
+USUAL_ISA = lib.tuned_this_host().isa
+USABLE_ISAS = {
+    name.removeprefix("TUNED_ISA_").lower(): getattr(lib, name)
+    for name in dir(lib)
+    if name.startswith("TUNED_ISA_") and lib.tuned_use_isa(getattr(lib, name))
+}
+lib.tuned_use_isa(USUAL_ISA)
+
+
+@pytest.fixture
+def every_isa():
+    """Switches to each instruction set that this host and build have, as a test iterates."""
+
+    def switch():
+        for name, number in USABLE_ISAS.items():
+            lib.tuned_use_isa(number)
+            yield name
+
+    yield switch
+    lib.tuned_use_isa(USUAL_ISA)
+
+
+@pytest.fixture(params=USABLE_ISAS)
+def isa(request):
+    """Runs a test on each of those instruction sets."""
+    lib.tuned_use_isa(USABLE_ISAS[request.param])
+    yield request.param
+    lib.tuned_use_isa(USUAL_ISA)

@@ -1,0 +1,57 @@
+// Runs the real microkernels over a cache that only prints what it is asked to fetch.
+// Arguments: k and the four distances, or k and a lookahead's interval, burst and into_l2.
+#define TUNED_ISA_HEADER "kernels/isa/baseline.h"
+#include <cstdio>
+#include <cstdlib>
+
+#include "kernels/tile.h"
+
+using namespace tuned;
+
+constexpr int rows = 2, vectors = 4, region_bytes = 1 << 16;
+alignas(64) static char memory[4][region_bytes];  // A, B, C, and the next block
+static int multiply_adds;
+
+struct Counting : Arithmetic<double> {
+    static Vector multiply_add(Vector, Vector, Vector sum) {
+        ++multiply_adds;
+        return sum;
+    }
+};
+
+struct Recording {
+    static void print(int level, const char* line) {
+        const int offset = int(line - memory[0]);
+        std::printf("%d %d %c %d\n", multiply_adds / (rows * vectors), level,
+                    "ABCN"[offset / region_bytes], offset % region_bytes);
+    }
+    static void fetch_to_l1(const char* line) { print(1, line); }
+    static void fetch_to_l2(const char* line) { print(2, line); }
+};
+
+int main(int count, char** arguments) {
+    const auto number = [&](int index) { return std::atoi(arguments[index]); };
+    TileRun run = {};
+    run.a = memory[0];
+    run.b = memory[1];
+    run.c = memory[2];
+    run.c_row = 1000;
+    run.depth = number(1);
+    run.count = 1;
+    if (count == 6) {
+        run.prefetch = {number(2), number(3), number(4), number(5)};
+        run.a_after = run.a + 30000;
+        run.b_after = run.b + 40000;
+        multiply_panels<Counting, rows, vectors, Recording>(run);
+        return 0;
+    }
+    Lookahead lookahead = {};
+    lookahead.regions[0] = {memory[3], 256, 3, 1024};
+    lookahead.region = lookahead.regions;
+    lookahead.interval = number(2);
+    lookahead.burst = number(3);
+    lookahead.into_l2 = number(4);
+    lookahead.start_run();
+    run.lookahead = &lookahead;
+    multiply_in_place<Counting, rows, vectors, false, Recording>(run);
+}
