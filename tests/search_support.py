@@ -73,7 +73,7 @@ class ModelBench:
 def tune_on(bench, goals, *, seed=0, fleet=None):
     """Spend the bench's budget as `tune` would, and return the outcome for each target."""
     incumbents = Incumbents()
-    context = Context(bench, Ledger(fleet, lambda goal: None), incumbents, Random(seed))
+    context = Context(bench, Ledger(fleet, lambda goal: None, math.inf), incumbents, Random(seed))
     try:
         with quiet_optuna():
             pursue(goals, context, bench.budget)

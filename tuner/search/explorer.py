@@ -19,6 +19,7 @@ from tuner.timing import SAMPLE_SECONDS, gflops
 
 _BASELINE_CASES = 3
 _HINTS = 4
+_TRIALS_DUE = 2
 _FAILED_BEFORE_SCORE = FAILED_SCORE / 2  # only a failure seen here unseats an incumbent
 
 
@@ -65,6 +66,9 @@ class Explorer:
             self._baseline_seconds = None
         if not self.race.is_current(incumbent):
             self._try(incumbent, "incumbent", cutoff, patient=True)
+        for _ in range(_TRIALS_DUE):  # so that even a short run varies every parameter
+            if not self.race.pretender() and (due := self._proposer.ask(only_neglected=True)):
+                self._try(due, "search", cutoff)
         likely = self._likely_plans(hints)
         while self._context.bench.now() < until and not self.exhausted:
             if pretender := self.race.pretender():

@@ -3,12 +3,12 @@
 import math
 import secrets
 import socket
+import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from tuned.plan import Plan
@@ -22,8 +22,6 @@ from tuner.search.goals import Goal
 Origin = Literal["classic", "default", "incumbent", "search", "confirmation"]
 State = Literal["complete", "pruned", "failed", "rejected"]
 
-# Reading more would eat into the budget.
-_MOST_READ = 100_000
 _MOST_RECALLED = 1000
 
 
@@ -48,7 +46,8 @@ class Trial(NamedTuple):
 class Ledger:
     """Trials wait in memory until `flush`, which keeps the disk quiet during timings."""
 
-    def __init__(self, fleet: Fleet | None, on_trial: Callable[[Goal], None]) -> None:
+    def __init__(self, fleet: Fleet | None, on_trial: Callable[[Goal], None], reading_seconds: float) -> None:
+        """Reads earlier runs' trials, the newest first, for at most `reading_seconds`."""
         self._fleet, self._on_trial = fleet, on_trial
         self.count = 0
         self._run = f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{secrets.token_hex(4)}"
@@ -62,7 +61,10 @@ class Ledger:
         self._unwritten: dict[Target, list[Record]] = {}
         self._recalled: set[tuple[str, str]] = set()
         self._earlier: dict[Target, list[Record]] = {}
-        for record in islice(history.read(), _MOST_READ):
+        stop = time.monotonic() + reading_seconds
+        for record in history.read():
+            if time.monotonic() > stop:
+                break
             fields = (Problem if "m" in record else ProblemClass)._fields
             with suppress(TypeError):  # damaged
                 self._earlier.setdefault(tuple(map(record.get, fields)), []).append(record)  # type: ignore[arg-type]

@@ -81,13 +81,16 @@ class Proposer:
         self._spent: set[tuple[Plan, str]] = set()
         self._proposal: _Proposal | None = None
 
-    def ask(self) -> Plan | None:
-        """A plan with no result yet, or None once there is none."""
+    def ask(self, *, only_neglected: bool = False) -> Plan | None:
+        """A plan with no result yet, or None once there is none.
+
+        A knob is neglected until the run has turned it twice, the least that shows its effect.
+        """
         ranked = sorted(self._scores, key=self._scores.__getitem__, reverse=True)
         champions = {self._algorithms[plan]: plan for plan in reversed(ranked)}
         good = list(dict.fromkeys([*ranked[: 1 + _RUNNERS_UP], *champions.values()]))
-        for bases in chain([good], ([plan] for plan in ranked)):
-            moves = self._moves(bases)
+        for bases in chain([good], () if only_neglected else ([plan] for plan in ranked)):
+            moves = self._moves(bases, only_neglected)
             while moves:
                 [(base, knob)] = self._random.choices(list(moves), list(moves.values()))
                 if options := self._untried(base, knob):
@@ -127,7 +130,7 @@ class Proposer:
             best = sorted(trials[:-_TRIALS_KEPT], key=lambda trial: trial.value or 0)
             self._study = self._new_study(best[-_TRIALS_KEPT // 4 :] + trials[-_TRIALS_KEPT:])
 
-    def _moves(self, bases: list[Plan]) -> dict[tuple[Plan, Knob], float]:
+    def _moves(self, bases: list[Plan], only_neglected: bool) -> dict[tuple[Plan, Knob], float]:
         moves = {}
         for base in bases:
             behind = self._scores[bases[0]] - self._scores[base]
@@ -135,12 +138,12 @@ class Proposer:
                 1 if base is bases[0] else max(_RUNNER_UP_SHARE * math.exp(-behind / _CLOSE), 0.005)
             )
             for knob in self._space.knobs_of(self._algorithms[base]):
-                if (base, knob.name) not in self._spent:
+                neglected = self._turned[knob.name] < 2
+                if (base, knob.name) not in self._spent and (neglected or not only_neglected):
                     weight = self._experience.promise(knob) / (
                         1 + self._turns_here[base, knob.name]
                     )
-                    # Two values are the least that show a parameter's effect in the reports.
-                    least = _NEGLECTED_SHARE if self._turned[knob.name] < 2 else 0
+                    least = _NEGLECTED_SHARE if neglected else 0
                     moves[base, knob] = max(closeness, least) * weight * knob.weight
         return moves
 

@@ -78,7 +78,7 @@ def tune(
         stack.callback(cache.activate)
         fleet = None if storage is None else stack.enter_context(closing(Fleet(storage, deadline)))
         bench = stack.enter_context(closing(WorkerBench(deadline)))
-        ledger = Ledger(fleet, report)
+        ledger = Ledger(fleet, report, reading_seconds=max(budget / 30, 0.3))
         with _stoppable() as signals, suppress(OutOfTimeError):
             pursue(goals, Context(bench, ledger, incumbents), deadline)
     if signals and not return_on_signal:

@@ -1,7 +1,9 @@
 """Shares out the budget: a first visit to every goal, then more where they promise most."""
 
 import heapq
+from collections import deque
 from collections.abc import Sequence
+from statistics import median_low
 
 from tuned.problem import Problem
 from tuner.search.context import Context
@@ -29,17 +31,20 @@ def pursue(goals: Sequence[Goal], context: Context, deadline: float) -> None:
     weight_left = sum(goal.weight for goal in goals)
     rate = _FIRST_VISITS_SHARE * (deadline - now()) / weight_left
 
+    overruns = deque([_SHORTEST_VISIT_SECONDS], maxlen=9)
     for index, search in enumerate(searches):
         if (left := deadline - now()) <= 0:
             return
         weight, waiting = search.goal.weight, len(searches) - index - 1
         # A workload's rarest rows must not keep its costliest from being searched.
         most_reserved = left / 4 if isinstance(search.goal.target, Problem) else left
-        free = left - min(waiting * _SHORTEST_VISIT_SECONDS, most_reserved)
+        shortest = max(median_low(overruns), _SHORTEST_VISIT_SECONDS)  # longer on a slow host
+        free = left - min(waiting * shortest, most_reserved)
         rate_now = min(rate, 0.8 * free / max(weight_left, weight))
         weight_left -= weight
         seconds = min(rate_now * weight, LONGEST_VISIT_SECONDS)
         search.visit(now() + seconds, now() + free - rate_now * weight_left)
+        overruns.append(search.spent - seconds)
 
     queue = [(-search.urgency(), index) for index, search in enumerate(searches)]
     heapq.heapify(queue)

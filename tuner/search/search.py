@@ -31,7 +31,7 @@ class Search:
         self.spent = 0.0
         self._explorer: Explorer | None = None
         self._abandoned = False
-        self._figures_seconds = 0.0
+        self._allowance = 0.0
         self._attempts: Counter[Plan] = Counter()
 
     def urgency(self) -> float:
@@ -50,8 +50,7 @@ class Search:
     def visit(self, until: float, latest: float) -> None:
         """Try plans up to the time `until`. Confirming one may then take until `latest`."""
         start = self._bench.now()
-        exact = isinstance(self.goal.target, Problem)  # whose figures users will check
-        self._figures_seconds = (until - start) * (0.25 if exact else 0.05)
+        self._allowance = until - start
         self._bench.free_cpus()  # starts the span that it will next average over
         try:
             explorer = self._explorer = self._explorer or Explorer(self.goal, self._context, until)
@@ -155,9 +154,12 @@ class Search:
             explorer.disqualify(plan)
             self._attempts[plan] = _ATTEMPTS
             plan, gain = _plain_plan([*cases, *explorer.race.cases]), 1.0
+        # An exact problem's figures are the ones that users can check against a benchmark.
+        seconds = self._allowance * (0.25 if isinstance(self.goal.target, Problem) else 0.05)
+        until = min(self._bench.now() + self._allowance, latest)
         entry = Entry(self.goal.target, plan, self.goal.name)
         entry, used = figures.measure_entry(
-            self._bench, entry, explorer.best_classic(), cases, self._figures_seconds, latest
+            self._bench, entry, explorer.best_classic(), cases, seconds, until
         )
         self._context.incumbents.keep(self.goal.label, entry, gain)
         trial = Trial(

@@ -22,7 +22,8 @@ from tuner.operands import Operands, blank_operands, cold_operands, make_operand
 from tuner.search.bench import Case, Comparison, TrialFailedError
 from tuner.search.verification import computes_product
 
-_SAMPLE_SECONDS = 2e-4
+# An exact problem has the only say on its plan, and no dearer ones outweigh the cost of asking.
+_SAMPLE_SECONDS, _EXACT_SAMPLE_SECONDS = 2.5e-4, 1.5e-3
 _NAP_SECONDS = 3e-4
 _CACHES_MATTER_BELOW_FLOPS = 1e9
 
@@ -69,7 +70,7 @@ def compare(stopwatch: Stopwatch, comparison: Comparison) -> timing.Seconds:
                 return timing.interleave(
                     calls,
                     rounds=comparison.rounds,
-                    sample_seconds=_SAMPLE_SECONDS,
+                    sample_seconds=_EXACT_SAMPLE_SECONDS if case.exact else _SAMPLE_SECONDS,
                     one_pool=one_pool,
                     preparations=enactments,
                 )

@@ -48,6 +48,11 @@ def test_a_plain_run_covers_every_class_and_parameter_with_the_classics_first():
     assert set(trials[trials.algorithm == "numpy"].kind) == set(trials.kind)
 
 
+def test_a_slow_host_still_reaches_every_class():
+    goals = class_goals(["float64", "int64"], [1])
+    assert len(tune_on(ModelBench(lambda *_: 0.1, budget=30), goals)) == len(goals)
+
+
 def test_gains_that_add_up_are_found_and_reported_as_they_are():
     def speed(plan, case, condition):
         by_depth = 1.2 - abs(math.log2(plan.kc / 128)) / 10 if plan.kc else 1
