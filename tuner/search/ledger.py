@@ -46,7 +46,9 @@ class Trial(NamedTuple):
 class Ledger:
     """Trials wait in memory until `flush`, which keeps the disk quiet during timings."""
 
-    def __init__(self, fleet: Fleet | None, on_trial: Callable[[Goal], None], reading_seconds: float) -> None:
+    def __init__(
+        self, fleet: Fleet | None, on_trial: Callable[[Goal], None], reading_seconds: float
+    ) -> None:
         """Reads earlier runs' trials, the newest first, for at most `reading_seconds`."""
         self._fleet, self._on_trial = fleet, on_trial
         self.count = 0
@@ -60,14 +62,14 @@ class Ledger:
         }
         self._unwritten: dict[Target, list[Record]] = {}
         self._recalled: set[tuple[str, str]] = set()
-        self._earlier: dict[Target, list[Record]] = {}
+        self._earlier: dict[tuple[object, ...], list[Record]] = {}  # by the target's fields
         stop = time.monotonic() + reading_seconds
         for record in history.read():
             if time.monotonic() > stop:
                 break
             fields = (Problem if "m" in record else ProblemClass)._fields
             with suppress(TypeError):  # damaged
-                self._earlier.setdefault(tuple(map(record.get, fields)), []).append(record)  # type: ignore[arg-type]
+                self._earlier.setdefault(tuple(map(record.get, fields)), []).append(record)
 
     def add(self, goal: Goal, trial: Trial) -> None:
         fields = {

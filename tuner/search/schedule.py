@@ -25,7 +25,7 @@ def pursue(goals: Sequence[Goal], context: Context, deadline: float) -> None:
     # What no run has reached comes first. Fast mode is measured against the accurate plans.
     order = sorted(
         goals,
-        key=lambda g: (context.incumbents.was_tuned(g.target), g.target.mode == "fast", -g.weight),
+        key=lambda g: (context.incumbents.was_tuned(g.target), -g.weight, g.target.mode == "fast"),
     )
     searches = [Search(goal, context) for goal in order]
     weight_left = sum(goal.weight for goal in goals)

@@ -46,7 +46,20 @@ _FAST = _Kind(6e-3, 0.09, 0.17, m=(600, 2100), n=(600, 2100), k=(600, 2100))
 
 # How far up a kind's range of costs each problem lies. Any first few span the range.
 _SEARCH_STEPS = (0.25, 0.55, 0.9, 0.05, 0.7, 0.4, 1.0, 0.8)
-_FRESH_STEPS: tuple[float, ...] = (0.45, 0.15, 0.8, 0.62, 0.3, 0.7, 0.0, 0.52, 0.88, 0.38, 0.76, 1.0)
+_FRESH_STEPS: tuple[float, ...] = (
+    0.45,
+    0.15,
+    0.8,
+    0.62,
+    0.3,
+    0.7,
+    0.0,
+    0.52,
+    0.88,
+    0.38,
+    0.76,
+    1.0,
+)
 # Small problems cost little, and every further shape is a chance to catch a plan losing.
 _FRESH_STEPS += tuple(step / 18 for step in range(1, 13))
 _FAST_SEARCH_STEPS = (0.15, 0.55, 1.0)
