@@ -57,7 +57,7 @@ class Goal:
         if isinstance(self.target, ProblemClass):
             return shapes.fresh_cases(self.target, searched, random)
         case = Case(self.target, self.largest, exact=True)
-        return [case] * (_REPEATS if case in searched else 1)
+        return [case] * (_REPEATS if case in searched else 2)
 
 
 def class_goals(dtypes: Iterable[str], thread_limits: Iterable[int]) -> list[Goal]:

@@ -14,7 +14,7 @@ from tuner.search.confirmation import LEAST_GAIN, Check, Verdict, confirm, is_sl
 from tuner.search.context import Context
 from tuner.search.explorer import Explorer
 from tuner.search.goals import Goal
-from tuner.search.ledger import Trial
+from tuner.search.ledger import State, Trial
 from tuner.search.race import DEFAULT, FAILED_SCORE, handicap
 from tuner.search.shapes import nominal_seconds
 from tuner.search.space import bare_plans
@@ -57,9 +57,8 @@ class Search:
             cutoff = min(until + (until - start) / 2, latest)
             explorer.explore(self._incumbent, self._hints(explorer), until, cutoff)
             self._settle(explorer, latest)
-        except (
-            TrialFailedError
-        ) as failure:  # not a candidate's, so there is nothing to compare with
+        except TrialFailedError as failure:
+            # Candidates' failures are dealt with further in. This leaves nothing to compare with.
             self._abandoned = True
             trial = Trial("default", DEFAULT, "failed", 0.0, None, failure.kind, failure.detail)
             self._context.ledger.add(self.goal, trial)
@@ -95,11 +94,13 @@ class Search:
             if verdict:
                 self._keep(explorer, challenger, math.exp(verdict.log_gain), cases, latest, start)
                 return
-        needed = 6 * explorer.seconds_for(cases[0])
-        if not has_entry and needed < max(latest - self._bench.now(), _ALWAYS_AFFORDABLE_SECONDS):
+        if has_entry:
+            return
+        spare = max(latest - self._bench.now(), _ALWAYS_AFFORDABLE_SECONDS)
+        if cases[0].exact and 6 * explorer.seconds_for(cases[0]) > spare:
+            self._abandoned = True  # even one timing would take the other problems' time
+        else:
             self._keep(explorer, self._incumbent, 1.0, cases, latest, self._bench.now())
-        elif not has_entry:
-            self._abandoned = True  # even one timing would overrun the budget
 
     def _challenge(self, explorer: Explorer, plan: Plan, cases: Sequence[Case]) -> Verdict | None:
         """The verdict, if `plan` beats the incumbent."""
@@ -116,9 +117,7 @@ class Search:
         threads = self.goal.target.threads
         if threads > 1 and self._bench.free_cpus() < threads - 0.5:
             verdict = Verdict(verdict.log_gain, "host busy")
-            message = (
-                "other programs are using the CPUs, so plans for several threads may not change"
-            )
+            message = "other programs are busy, so plans for several threads may stay as they are"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
         if not verdict.objection:
             return verdict
@@ -128,12 +127,7 @@ class Search:
             explorer.disqualify(plan)
         else:
             race.doubt(plan)
-        trial = Trial(
-            "confirmation",
-            plan,
-            "rejected",
-            self._bench.now() - start,
-            explorer.algorithm_of(plan),
+        trial = self._confirmation(explorer, plan, "rejected", start)._replace(
             failure=verdict.objection,
             detail=f"on {verdict.lost_on}" if verdict.lost_on else None,
             gain=math.exp(verdict.log_gain),
@@ -162,18 +156,17 @@ class Search:
             self._bench, entry, explorer.best_classic(), cases, seconds, until
         )
         self._context.incumbents.keep(self.goal.label, entry, gain)
-        trial = Trial(
-            "confirmation",
-            plan,
-            "complete",
-            self._bench.now() - start,
-            explorer.algorithm_of(plan),
+        trial = self._confirmation(explorer, plan, "complete", start)._replace(
             gflops=entry.gflops,
             reference_gflops=entry.gflops and entry.speedup and entry.gflops / entry.speedup,
             gain=gain,
             sizes="; ".join(map(str, dict.fromkeys(used))),
         )
         self._context.ledger.add(self.goal, trial)
+
+    def _confirmation(self, explorer: Explorer, plan: Plan, state: State, start: float) -> Trial:
+        seconds = self._bench.now() - start
+        return Trial("confirmation", plan, state, seconds, explorer.algorithm_of(plan))
 
     def _hints(self, explorer: Explorer) -> list[Plan]:
         if self.goal.target.mode != "fast":

@@ -63,7 +63,7 @@ def test_a_long_problem_is_searched_small_and_confirmed_whole():
     searched = goal.search_cases()
     assert nominal_seconds(searched[0].problem) < 0.05
     assert searched[0].problem.m == searched[0].problem.n
-    assert [case.problem for case in goal.fresh_cases(searched, Random(0))] == [goal.target]
+    assert {case.problem for case in goal.fresh_cases(searched, Random(0))} == {goal.target}
 
 
 def test_the_knobs_cover_the_engines_table_with_valid_values():
