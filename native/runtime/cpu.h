@@ -26,9 +26,10 @@ struct Cpu {
         bool dot_products = false;
     };
     Support isas[TUNED_ISA_AVX512 + 1] = {{true, false}};  // by tuned_isa
-    std::string name;                                      // for people
+
+    std::string name;  // for people
     bool separate_adders = false;
-    std::string model;                                     // the same on every core
+    std::string model;  // the same on every core
 };
 
 Cpu this_cpu();
