@@ -19,6 +19,7 @@ struct Method {
 
     Index tile, cutoff, leaf;
 
+    bool is_one_block;  // whether multiply_small() does all that the blocking loops would
     Index mc, kc, nc;
     Index depth_unit;  // k is cut only at multiples of this
     bool pack_a, pack_b;
@@ -72,7 +73,7 @@ inline void run_algorithm(const Method& method, const Product& product) {
         case TUNED_ALGORITHM_RECURSIVE:
             return multiply_recursive(method, product);
         default:
-            if (product.count > 1) return multiply_small(method, product);
+            if (method.is_one_block || product.count > 1) return multiply_small(method, product);
             return multiply_blocked(method, product);
     }
 }

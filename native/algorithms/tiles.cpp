@@ -23,14 +23,20 @@ class Tiler {
 
     void cover() {
         const Index m = block_.m, n = block_.n, mr = method_.mr, nr = method_.nr;
-        if (block_.count > 1 || (m <= mr && n <= nr)) return cover_stack();
+        // A call covers a run of tiles, which is best the longest there is.
+        if (m <= block_.count * mr && n <= block_.count * nr) return cover_stack();
+        for (item_ = 0; item_ < block_.count; ++item_) cover_matrix();
+    }
+
+   private:
+    void cover_matrix() {
+        const Index m = block_.m, n = block_.n, mr = method_.mr, nr = method_.nr;
         const Index row_tiles = m / mr, panels = n / nr;
         Index group = 1;
         if (!block_.is_triangular() && !method_.panel) {
             group = n <= nr ? row_tiles : row_group_bytes / (mr * (block_.k + n) * kernels_.size);
         }
         Index row_tile = 0;
-        // One call covers a run of tiles, so the runs should go the longer way.
         for (; group > panels && row_tile < row_tiles; row_tile += group) {
             group = std::min(group, row_tiles - row_tile);
             for_each_chain([&] { run_down(row_tile, group); });
@@ -40,7 +46,6 @@ class Tiler {
         }
     }
 
-   private:
     template <class Visit>
     void for_each_chain(const Visit& visit) {
         run_.update = block_.update;
@@ -97,9 +102,10 @@ class Tiler {
         const Index i = row_tile * method_.mr, j = panel * method_.nr + skipped;
         const Index rows = std::min(method_.mr, block_.m - i);
         const Index columns = std::min(method_.nr - skipped, block_.n - j);
-        run_.a = a_.data + row_tile * a_.panel + start_ * a_.step;
-        run_.b = b_.data + panel * b_.panel + skipped * b_.line + start_ * b_.step;
-        run_.c = block_.c.at(i, j).data;
+        run_.a = a_.data + item_ * a_.next + row_tile * a_.panel + start_ * a_.step;
+        run_.b =
+            b_.data + item_ * b_.next + panel * b_.panel + skipped * b_.line + start_ * b_.step;
+        run_.c = block_.c.at(i, j, item_).data;
         if (method_.dots) return kernels_.dots[rows - 1][columns - 1](run_);
         if (method_.panel && rows == method_.mr && columns == method_.nr) {
             run_.a_after = run_.a + a_.panel;
@@ -124,6 +130,7 @@ class Tiler {
     const Product& block_;
     const Panels &a_, &b_;
     TileRun run_;
+    Index item_ = 0;
     Index start_;  // of the chain
 };
 

@@ -4,6 +4,8 @@
 
 #include <cfenv>
 
+#include "runtime/arithmetic.h"
+
 namespace tuned::binding {
 namespace {
 
@@ -86,12 +88,12 @@ Outcome outcome_of(tuned_status status) {
 Outcome launch(tuned_call& call, const char* name) {
     const bool watches_flags = name && call.dtype >= TUNED_FLOAT16;
     // Reading the flags is much cheaper than clearing them.
-    if (watches_flags && std::fetestexcept(reported_flags)) std::feclearexcept(reported_flags);
+    if (watches_flags && raised_flags(reported_flags)) std::feclearexcept(reported_flags);
     const tuned_status status = work_of(call) < work_worth_releasing_gil
                                     ? tuned_multiply(&call)
                                     : multiply_without_gil(call);
     if (status != TUNED_DONE) return outcome_of(status);
-    const int flags = watches_flags ? std::fetestexcept(reported_flags) : 0;
+    const int flags = watches_flags ? raised_flags(reported_flags) : 0;
     return !flags || report(name, flags) ? Outcome::done : Outcome::raised;
 }
 

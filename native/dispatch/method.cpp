@@ -108,9 +108,10 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
         return {whole_rows ? std::max(kc, kept / n) : kc, nc};
     }
     if (flow == Flow::rows_of_b) {
-        // Each row of a block is a stream of its own, and the hardware follows only so many.
-        const bool streams = m <= 2 && (method.burst > 0 || k * n > 4 * kept);
-        const Index least = streams ? (n * size % 4096 == 0 ? 8 : 16) : m > 64 ? 96 : 64;
+        // A thin block is prefetched sooner, and its rows share the cache's sets with fewer others.
+        const bool crowded = n * size % 4096 == 0 && k * n > 4 * kept;
+        const bool streams = m <= 2 && (method.burst > 0 || crowded);
+        const Index least = streams ? (crowded ? 8 : 16) : m > 64 ? 96 : 64;
         const Index kc = std::min(
             k, std::max(least, (streams || method.burst > 0 ? in_l1 : 2 * in_l1) / (m + n)));
         const bool whole_rows = n * size <= 4096 || (m <= 2 && method.burst == 0);
@@ -120,8 +121,8 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
     const Index lines = m + std::min(n, method.nr);
     Index kc = std::max<Index>(128, in_l1 * 4 / 3 / lines);
     if (!copies_b && m <= method.mr) kc = method.burst > 0 ? kept / 4 / lines : kept / m;
-    if (n * k <= 2 * in_l1) kc = k;
-    const Index room = copies_b || m > method.mr ? in_l1 : passing;
+    if (n * k <= 2 * in_l1 || (!copies_b && method.burst == 0 && (m + n) * k <= 2 * kept)) kc = k;
+    const Index room = copies_b || m > method.mr ? (k <= 16 ? 2 : 1) * in_l1 : passing;
     return {kc, std::max(method.nr, room * 2 / 3 / (std::min(k, kc) + m))};
 }
 
@@ -190,6 +191,10 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
         return method;
     }
     choose_blocks(job, shape, flow, plan, on, method);
+    method.is_one_block = shape.m <= method.mc && shape.n <= method.nc && shape.k <= method.kc &&
+                          !method.pack_a && !method.pack_b && is_straight(shape, method.dots) &&
+                          !(method.dots_at_edge && edge_columns(kernels, shape.n)) &&
+                          !job.symmetric;
     return method;
 }
 

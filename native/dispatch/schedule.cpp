@@ -68,9 +68,10 @@ Schedule schedule(Job& job, tuned_plan& plan, const tuned_host& on) {
     }
 
     const Method method = choose_method(job, shape, plan, on);
-    const Index updates_in_slab = job.reproducible ? 64 : 256;
-    const Index slab =
-        method.kernels->rounds ? updates_in_slab * steps_between_updates(method) : unbounded;
+    constexpr Index reproducible_slab = 16384, updates_in_slab = 256;
+    Index slab =
+        job.reproducible ? reproducible_slab : updates_in_slab * steps_between_updates(method);
+    if (!method.kernels->rounds) slab = unbounded;
     Schedule made = {{job.route, method, slab, 1}, {}};
     made.sharing = choose_sharing(job, cycles, plan, made.recipe);
     return made;

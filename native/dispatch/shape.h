@@ -22,6 +22,11 @@ constexpr double elements_of(Index m, Index n, Index k) {
     return double(m) * k + double(k + m) * n;
 }
 
+// Whether the kernels of this form can read both operands where they lie.
+constexpr bool is_straight(const Shape& shape, bool dots) {
+    return dots ? shape.a_rows && shape.b_columns : shape.b_rows;
+}
+
 struct Tile {
     Index mr, nr;
 };

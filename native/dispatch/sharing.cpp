@@ -1,5 +1,6 @@
 // Chooses how many threads a product gets, and how it is cut among them.
 #include <cmath>
+#include <numeric>
 
 #include "dispatch/parameters.h"
 #include "dispatch/schedule.h"
@@ -8,31 +9,44 @@ namespace tuned {
 namespace {
 
 constexpr double cycles_a_microsecond = 4000, bytes_a_cycle = 32;
-constexpr Index default_thread_work = 5, default_parts = 4;
+constexpr Index default_thread_work = 3, default_parts = 4;
 constexpr Index run_bytes = 24 << 10;  // of a stack's matrices, which then stay in L1
 constexpr Index mirrored_side = 512;   // a block this size is still in cache when it is mirrored
 
 // The cut that adds least traffic: each cut of m reads B again, of n reads A, and of k writes C.
-Split cheapest_split(const Job& job, const Method& method, int threads) {
+Split cheapest_split(const Job& job, const Method& method, Index slab, int threads) {
     const Product& product = job.product;
     if (job.stack.size >= 2 * threads || job.stack.size == threads) return split_stack;
     const double result_bytes = double(product.m) * product.n * method.kernels->size;
-    if (product.k >= 4 * std::max(product.m, product.n) && result_bytes <= (2 << 20))
+    const bool has_slabs = !job.reproducible || product.k >= threads * slab;
+    if (has_slabs && product.k >= (job.symmetric ? 4 : 8) * std::max(product.m, product.n) &&
+        result_bytes <= (2 << 20))
         return split_k;
+    // Strips as wide as a block repeat no packing of B.
+    if (method.pack_b && !method.pack_a && product.n >= threads * method.nc) return split_n;
     return product.n > product.m ? split_n : split_m;
 }
 
-// Cuts the result into about `parts` blocks, along `first` until they are no longer the long way.
-void cut_result(const Product& product, const Method& method, Index parts, Split first,
-                bool only_first, Sharing& sharing) {
+// Cuts the result into a block for each thread, and then into up to `spare` times as many. The
+// first cut is along `first`; later ones keep the blocks square unless `only_first`.
+void cut_result(const Product& product, const Method& method, Index threads, Index spare,
+                Split first, bool only_first, Sharing& sharing) {
     Index row_parts = 1, column_parts = 1;
-    for (Index factor = 2; parts > 1; parts /= factor) {
-        while (parts % factor != 0) ++factor;
+    for (Index factor = 2; threads > 1; threads /= factor) {
+        while (threads % factor != 0) ++factor;
         const Index rows = product.m / row_parts, columns = product.n / column_parts;
         const bool uncut = row_parts * column_parts == 1;
         const bool cuts_rows = uncut || only_first ? first == split_m : rows >= columns;
         (cuts_rows ? row_parts : column_parts) *= factor;
     }
+    // A part packs the other operand again, which only a long one can afford.
+    constexpr Index repays_packing = 1024;
+    const Index least_rows = method.pack_b ? repays_packing : method.mc;
+    const Index least_columns = method.pack_a ? repays_packing : std::max(method.nc, 4 * method.nr);
+    Index& parts = first == split_m ? row_parts : column_parts;
+    const Index most = first == split_m ? product.m / std::max(least_rows, 4 * method.mr)
+                                        : product.n / least_columns;
+    parts *= std::clamp<Index>(most / parts, 1, spare);
     sharing.rows = round_up(divide_up(product.m, row_parts), method.mr);
     sharing.columns = round_up(divide_up(product.n, column_parts), method.nr);
 }
@@ -48,6 +62,11 @@ Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& 
     Sharing sharing = {1, 0, job.stack.size, m, n, 1, false, false};
     if (2 * bytes <= run_bytes && k <= recipe.slab && !method.panel)
         sharing.run = Index(run_bytes / bytes);
+    // Matrices of one tile each are read once, so they need not stay.
+    const bool is_one_tile =
+        method.is_one_block && m <= method.mr && n <= method.nr && k <= method.chain;
+    if (is_one_tile && !job.route->convert && product.c.column == job.route->size)
+        sharing.run = std::max<Index>(sharing.run, 8);
     // Rows of small tiles are symmetric as they come, and skipping half saves less than a copy
     // costs.
     sharing.mirrors = job.symmetric && (method.dots || (sharing.run == 1 && k >= 16) ||
@@ -67,23 +86,32 @@ Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& 
     if (threads > 1) {
         // Spare parts even out unequal cores, but each repeats some packing and set-up.
         plan.parts = int32_t(given_or(plan.parts, default_parts));
-        parts = threads * Index(std::clamp<double>(worth / threads / 32, 1, plan.parts));
+        const Index spare = Index(std::clamp<double>(worth / threads / 32, 1, plan.parts));
+        parts = threads * spare;
         const bool given =
             is_given(plan.split) && (plan.split != split_stack || job.stack.size > 1);
-        const Split split = given ? Split(plan.split) : cheapest_split(job, method, threads);
+        const Split split =
+            given ? Split(plan.split) : cheapest_split(job, method, recipe.slab, threads);
         plan.split = split;
         if (split == split_k) {
+            // Each slab but the first costs a pass over the result.
+            if (divide_up(k, parts) < 4096) parts = threads;
             if (!job.reproducible)
                 recipe.slab = even_block(k, std::min(recipe.slab, divide_up(k, parts)), 32);
             recipe.slab_threads = int(std::min<Index>(threads, divide_up(k, recipe.slab)));
             sharing.run = parts = 1;
+        } else if (split == split_stack) {
+            sharing.threads = threads;
+            sharing.items = divide_up(job.stack.size, parts);
+            parts = 1;
         } else {
             sharing.threads = threads;
-            if (split == split_stack || !given) sharing.items = divide_up(job.stack.size, parts);
-            parts = split == split_stack
-                        ? 1
-                        : divide_up(parts, divide_up(job.stack.size, sharing.items));
-            if (!sharing.mirrors) cut_result(product, method, parts, split, given, sharing);
+            if (!given) sharing.items = 1;
+            const Index stack_parts = job.stack.size / sharing.items;
+            parts = divide_up(parts, stack_parts);
+            if (!sharing.mirrors)
+                cut_result(product, method, threads / std::gcd<Index>(threads, stack_parts), spare,
+                           split, given, sharing);
         }
     }
     if (sharing.mirrors) {

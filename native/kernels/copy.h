@@ -19,7 +19,8 @@ class Copier {
         if constexpr (Size >= 4) {
             if (to.column == Size && from.column == Size) return copy_rows(rows, columns, from, to);
             // A square's shuffles cost the same however little of it is filled.
-            const bool fills = least<Index>(rows, side) * least<Index>(columns, side) >= 2 * side;
+            const bool fills = least<Index>(rows, side) * least<Index>(columns, side) >=
+                               2 * side + (columns < side ? side : 0);
             if (to.column == Size && from.row == Size && fills) {
                 return transpose(rows, columns, from, to);
             }
@@ -103,7 +104,43 @@ class Copier {
         }
     }
 
-    static void transpose(Index rows, Index columns, const Matrix& from, const Matrix& to) {
+    // Takes row Row's elements from vector Source, and keeps those taken from earlier ones.
+    template <int Rows, int Row, int Source>
+    struct Strand {
+        static constexpr int lane(int l, int lanes) {
+            const int from = l * Rows + Row;
+            if (from / lanes == Source) return lanes + from % lanes;
+            return Source == 1 ? from % lanes : l;
+        }
+    };
+
+    template <int Rows, int Row = 0>
+    static TUNED_INLINE void store_strands(const Vector (&mixed)[Rows], const Matrix& to) {
+        Vector row = shuffle<Strand<Rows, Row, 1>>(mixed[0], mixed[1]);
+        if constexpr (Rows > 2) row = shuffle<Strand<Rows, Row, 2>>(row, mixed[2]);
+        if constexpr (Rows > 3) row = shuffle<Strand<Rows, Row, 3>>(row, mixed[3]);
+        store(to.data + Row * to.row, row);
+        if constexpr (Row + 1 < Rows) store_strands<Rows, Row + 1>(mixed, to);
+    }
+
+    // For a list of points: columns so short and so dense that each load brings several.
+    template <int Rows>
+    static void unweave(Index columns, Matrix from, Matrix to) {
+        for (Index j = 0; j < columns; j += side) {
+            Vector mixed[Rows];
+            TUNED_UNROLL(v, Rows) mixed[v] = load<Vector>(from.at(0, j).data + v * vector_bytes);
+            store_strands(mixed, to.at(0, j));
+        }
+    }
+
+    static void transpose(Index rows, Index columns, Matrix from, Matrix to) {
+        if constexpr (parts == 1) {
+            if (rows >= 2 && rows <= 4 && from.column == rows * Size) {
+                const Index whole = columns / side * side;
+                (rows == 2 ? unweave<2> : rows == 3 ? unweave<3> : unweave<4>)(whole, from, to);
+                return copy_each(rows, columns - whole, from.at(0, whole), to.at(0, whole));
+            }
+        }
         const Index rest = rows % side, whole = rows - rest;
         if (whole) transpose_rows<side, true>(whole, columns, from, to);
         if (rest == 0) return;

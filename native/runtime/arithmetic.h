@@ -8,6 +8,23 @@
 
 namespace tuned {
 
+// Which of these FE_* flags are raised.
+inline int raised_flags(int flags) {
+#if defined(__x86_64__)
+    return static_cast<int>(_mm_getcsr()) & flags;  // fetestexcept would also wait for the x87 unit
+#else
+    return std::fetestexcept(flags);
+#endif
+}
+
+inline void raise_flags(int flags) {
+#if defined(__x86_64__)
+    _mm_setcsr(_mm_getcsr() | static_cast<unsigned>(flags));  // feraiseexcept may use the x87 unit
+#else
+    std::feraiseexcept(flags);
+#endif
+}
+
 // Takes the state of the thread that constructs it.
 class ArithmeticState {
    public:

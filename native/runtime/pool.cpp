@@ -69,13 +69,13 @@ void work_for_caller(Seat& seat) {
     this_thread.is_worker = true;
     const StopScope stoppable(&job.stop);
     job.arithmetic.apply();
-    const int inherited = std::fetestexcept(FE_ALL_EXCEPT);
+    const int inherited = raised_flags(FE_ALL_EXCEPT);
     try {
         work_from(seat);
     } catch (...) {
         if (!job.stop.exchange(true)) job.failure = std::current_exception();
     }
-    if (const int raised = std::fetestexcept(FE_ALL_EXCEPT) & ~inherited) job.raised |= raised;
+    if (const int raised = raised_flags(FE_ALL_EXCEPT) & ~inherited) job.raised |= raised;
 }
 
 // The calling thread and the workers that it has hired.
@@ -188,7 +188,7 @@ void run_parts(int threads, int64_t count, void (*body)(const void*, int64_t),
         if (!job.failure) throw;
     }
     if (job.failure) std::rethrow_exception(job.failure);
-    if (job.raised) std::feraiseexcept(job.raised);
+    if (job.raised) raise_flags(job.raised);
 }
 
 }  // namespace tuned

@@ -142,7 +142,7 @@ def documented_sum(x, y, chain):
     pairs = list(zip(x.tolist(), y.tolist(), strict=True))
     return [
         [reduce(fused, steps, real(0)) for steps in slab]
-        for slab in in_groups(in_groups(pairs, chain), 64)
+        for slab in in_groups(in_groups(pairs, chain), 16384 // chain)
     ]
 
 
@@ -158,7 +158,7 @@ def documented_entry(x, y, chain):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("shape", [(3, 2, 50), (2, 2, 300), (1, 1, 8300), (2, 2, 8400)])
+@pytest.mark.parametrize("shape", [(3, 2, 50), (2, 2, 300), (1, 1, 16_500), (2, 2, 16_700)])
 def test_reproducible_mode_follows_the_documented_order(shape, dtype, every_isa):
     m, n, k = shape
     a, b = normal((m, k), dtype), normal((k, n), dtype, seed=1)
