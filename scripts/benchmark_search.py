@@ -3,10 +3,10 @@
     python scripts/benchmark_search.py record FILE M N K [LAYOUTS]
     python scripts/benchmark_search.py replay FILE...
 
-`record` times every plan of a coarse grid on one float64 problem, several times over. `replay`
-counts the trials until a search has tried a plan within 3% of the grid's best. The search steers
-by single recordings, noise and all, and is charged for the classic plans. Its rivals never
-repeat a plan.
+`record` times every plan of a coarse grid on one float64 problem, several times over. That needs
+an idle machine, or the best plan is merely the luckiest. `replay` counts the trials until a search
+has tried a plan within 3% of the grid's best. The search steers by single recordings, noise and
+all, and is charged for the classic plans. Its rivals never repeat a plan.
 """
 
 import argparse
@@ -45,7 +45,7 @@ GRID: dict[str, list[Any]] = {
     "pack": ["none", "a", "b"],
     "prefetch_next": [0, 24],
 }
-PASSES = 3
+PASSES, ROUNDS = 3, 6
 SEEDS = 20
 MOST_TRIALS = 300
 NEAR = math.log(0.97)
@@ -118,12 +118,15 @@ def every_plan(space: Space) -> list[Plan]:
 
 
 def record(problem: Problem) -> dict[str, Any]:
-    bench, case = WorkerBench(math.inf), Case(problem, exact=True)
+    bench, case = WorkerBench(math.inf), Case(problem)
     try:
         derived = bench.derived_plan(case)
         plans = every_plan(make_space(GRID, derived))
         thousandths = [
-            [round(1000 * log_gain(bench.compare(Comparison(case, p, DEFAULT, 2)))) for p in plans]
+            [
+                round(1000 * log_gain(bench.compare(Comparison(case, p, DEFAULT, ROUNDS))))
+                for p in plans
+            ]
             for _ in range(PASSES)
         ]
     finally:
@@ -151,8 +154,11 @@ def replay(path: Path) -> dict[str, float]:
         "the shuffled grid": recording.trials_of_shuffled_grid,
     }
     with quiet_optuna():
-        means = {name: fmean(map(trials, range(SEEDS))) for name, trials in ways.items()}
+        counts = {name: list(map(trials, range(SEEDS))) for name, trials in ways.items()}
+    means = {name: fmean(each) for name, each in counts.items()}
     print("   mean trials:", ", ".join(f"{name} {mean:.0f}" for name, mean in means.items()))
+    if stopped := sum(count > MOST_TRIALS for count in counts["the search"]):
+        print(f"   {stopped} of the searches were stopped unfinished, so their mean is too low")
     return means
 
 

@@ -20,6 +20,7 @@ from tuner.search.shapes import nominal_seconds
 from tuner.search.space import bare_plans
 
 _ATTEMPTS = 2
+_CPUS_PER_THREAD = 0.8
 _ALWAYS_AFFORDABLE_SECONDS = 0.2
 
 
@@ -115,7 +116,7 @@ class Search:
             return None
         # Short of CPUs, a plan that uses fewer threads wins for real, but not for long.
         threads = self.goal.target.threads
-        if threads > 1 and self._bench.free_cpus() < threads - 0.5:
+        if threads > 1 and self._bench.free_cpus() < _CPUS_PER_THREAD * threads:
             verdict = Verdict(verdict.log_gain, "host busy")
             message = "other programs are busy, so plans for several threads may stay as they are"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
