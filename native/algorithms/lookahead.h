@@ -35,16 +35,15 @@ class NextBlock {
     // Spreads the lines over the steps that `block` takes. Null if there is nothing to fetch.
     Lookahead* spread_over(const Method& method, const Product& block) {
         if (regions_ == 0) return nullptr;
-        Index tiles = block.count * divide_up(block.m, method.mr) * divide_up(block.n, method.nr);
-        if (block.is_triangular()) tiles = divide_up(tiles, 2);
-        Index steps = std::min(block.k, method.chain);
-        tiles = tiles * block.k / steps;
-        if (method.dots) steps = std::max<Index>(1, steps / method.kernels->lanes);
-        const Index bursts_a_tile = std::min(
-            steps,
-            divide_up(strides_, tiles * divide_up(method.burst * cache_line, Lookahead::stride)));
-        lookahead_.interval = divide_up(steps, bursts_a_tile);
-        lookahead_.burst = divide_up(strides_, tiles * divide_up(steps, lookahead_.interval));
+        const double tiles =
+            block.count * divide_up(block.m, method.mr) * divide_up(block.n, method.nr);
+        const Index depth =
+            method.dots ? block.k >> __builtin_ctzll(method.kernels->lanes) : block.k;
+        const double steps =
+            (block.is_triangular() ? tiles / 2 : tiles) * std::max<Index>(depth, 1);
+        lookahead_.rate = Index((lines_ << Lookahead::rate_bits) / steps) + 1;
+        lookahead_.interval = Index(method.burst * steps / lines_) + 1;
+        lookahead_.due = 0;
         lookahead_.into_l2 = method.into_l2;
         lookahead_.regions[regions_].runs = 0;
         lookahead_.region = lookahead_.regions;
@@ -55,13 +54,12 @@ class NextBlock {
    private:
     void add_runs(const char* data, Index bytes, Index runs, Index stride) {
         lookahead_.regions[regions_++] = {data, bytes, runs, stride};
-        // Runs seldom start on a line.
-        strides_ += runs * divide_up(bytes + cache_line / 2, Lookahead::stride);
+        lines_ += runs * (bytes / cache_line + 1);
     }
 
     Lookahead lookahead_;
     int regions_ = 0;
-    Index strides_ = 0;
+    Index lines_ = 0;
 };
 
 }  // namespace tuned

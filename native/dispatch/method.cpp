@@ -7,10 +7,21 @@ namespace {
 
 constexpr Index most_block_bytes = 12 << 20;  // of each packed operand, to keep the scratch limit
 
+constexpr Index few_rows = 64, short_depth = 16;
+
 Index fill(int32_t& parameter, Index derived) {
     constexpr Index most = 1 << 24;
     if (!is_given(parameter)) parameter = int32_t(std::min(derived, most));
     return parameter;
+}
+
+// A tile one vector narrower than the widest has more rows. It follows a diagonal more closely,
+// uses more of each line of a transposed A, and takes a flat product in fewer passes over B.
+bool suits_tall_tile(const Job& job, const Shape& shape, const Kernels& kernels) {
+    if (job.symmetric) return shape.n > 4 * kernels.lanes;
+    if (shape.n <= 16 * kernels.lanes) return false;
+    if (shape.m > few_rows) return !shape.a_rows;
+    return shape.m > kernels.tile_rows[most_tile_vectors - 1] && shape.k > short_depth;
 }
 
 void choose_tile(const Job& job, const Shape& shape, tuned_plan& plan, Method& method) {
@@ -28,11 +39,7 @@ void choose_tile(const Job& job, const Shape& shape, tuned_plan& plan, Method& m
     } else {
         const Index side = method.tile ? method.tile : method.leaf ? method.leaf : unbounded;
         const Index n = shape.n - (method.dots_at_edge ? edge_columns(kernels, shape.n) : 0);
-        // A taller tile follows a diagonal more closely, and uses more of each line of a transposed
-        // A.
-        const bool taller = job.symmetric ? n > 4 * kernels.lanes
-                                          : !shape.a_rows && shape.m > 64 && n > 16 * kernels.lanes;
-        if (taller && !is_given(plan.nr)) tile.nr = 3 * kernels.lanes;
+        if (suits_tall_tile(job, shape, kernels) && !is_given(plan.nr)) tile.nr = 3 * kernels.lanes;
         tile = tile_for_rows(kernels, std::min(shape.m, side), std::min(n, side), tile);
     }
     plan.mr = int32_t(method.mr = tile.mr);
@@ -47,7 +54,6 @@ enum class Flow {
 };
 
 Flow flow_of(const Shape& shape, const Method& method, const tuned_host& on) {
-    constexpr Index few_rows = 64;
     if (method.panel) return Flow::blocks_of_b;
     if (method.dots) return shape.m > shape.n ? Flow::blocks_of_b : Flow::columns_of_b;
     const bool deep = shape.k >= 4 * std::max(shape.m, shape.n) &&
@@ -65,11 +71,11 @@ Pack pack_for(const Job& job, const Shape& shape, Flow flow, const Method& metho
     if (method.dots) return pack_none;
     const bool b_outgrows_l1 = shape.n * shape.k * method.kernels->size > 2 * on.l1_bytes;
     const bool b_crowds =
-        crowds_cache(job.product.b.row) && shape.m > 4 * method.mr && shape.k > 16;
+        crowds_cache(job.product.b.row) && shape.m > 4 * method.mr && shape.k > short_depth;
     const bool b = b_crowds || (flow == Flow::blocks_of_b && b_outgrows_l1);
     const bool a_is_far = flow == Flow::blocks_of_b || crowds_cache(job.product.a.column);
-    const bool a =
-        !shape.a_rows && a_is_far && shape.m > 128 && shape.n > 8 * method.nr && shape.k > 16;
+    const bool a = !shape.a_rows && a_is_far && shape.m > 128 && shape.n > 8 * method.nr &&
+                   shape.k > short_depth;
     return Pack(a * pack_a + b * pack_b);
 }
 
@@ -87,8 +93,9 @@ bool suits_lookahead(const Job& job, const Shape& shape, Flow flow, const Method
     const bool in_long_streams =
         flow == Flow::rows_of_b ? n * size > 4096 : flow == Flow::columns_of_b && k * size > 4096;
     if (m <= 2 && in_long_streams) return false;
-    const bool read_once = std::min(m, n) <= 8 || k <= 16;
-    return !read_once || bytes > std::max(on.l3_bytes / 2, 4 * on.l2_bytes);
+    const bool read_once = std::min(m, n) <= 8 || k <= short_depth;
+    const bool has_much_reuse = std::min({m, n, k}) >= 256;
+    return !(read_once || has_much_reuse) || bytes > std::max(on.l3_bytes / 2, 4 * on.l2_bytes);
 }
 
 struct Blocks {
@@ -111,9 +118,11 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
         // A thin block is prefetched sooner, and its rows share the cache's sets with fewer others.
         const bool crowded = n * size % 4096 == 0 && k * n > 4 * kept;
         const bool streams = m <= 2 && (method.burst > 0 || crowded);
-        const Index least = streams ? (crowded ? 8 : 16) : m > 64 ? 96 : 64;
-        const Index kc = std::min(
-            k, std::max(least, (streams || method.burst > 0 ? in_l1 : 2 * in_l1) / (m + n)));
+        const Index least = streams ? 8 : m > 64 ? 96 : 64;
+        const Index kc = std::min(k, std::max(least, (streams            ? in_l1 / 2
+                                                      : method.burst > 0 ? in_l1
+                                                                         : 2 * in_l1) /
+                                                         (m + n)));
         const bool whole_rows = n * size <= 4096 || (m <= 2 && method.burst == 0);
         return {kc, whole_rows ? n : std::max(method.nr, passing * 4 / 3 / std::max(kc, m))};
     }
@@ -122,7 +131,7 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
     Index kc = std::max<Index>(128, in_l1 * 4 / 3 / lines);
     if (!copies_b && m <= method.mr) kc = method.burst > 0 ? kept / 4 / lines : kept / m;
     if (n * k <= 2 * in_l1 || (!copies_b && method.burst == 0 && (m + n) * k <= 2 * kept)) kc = k;
-    const Index room = copies_b || m > method.mr ? (k <= 16 ? 2 : 1) * in_l1 : passing;
+    const Index room = copies_b || m > method.mr ? in_l1 : passing;
     return {kc, std::max(method.nr, room * 2 / 3 / (std::min(k, kc) + m))};
 }
 
@@ -143,8 +152,9 @@ void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& pl
     method.nc = std::min(fill(plan.nc, std::min(n, nc)), most_lines);
 
     const Index width = std::min(n, method.nc);
-    const Index passing = (method.burst > 0 ? on.l1_bytes / 2 : on.l2_bytes / 4) / size;
-    Index mc = std::max(4 * method.mr, passing / (depth + width));
+    const Index prefetched = depth > short_depth ? on.l1_bytes / 2 : 2 * on.l1_bytes;
+    const Index passing = (method.burst > 0 ? prefetched : on.l2_bytes / 4) / size;
+    Index mc = std::max((n > method.nc ? 4 : 1) * method.mr, passing / (depth + width));
     if (flow != Flow::blocks_of_b)
         mc = m;
     else if (method.pack_a && n > method.nc)
@@ -180,9 +190,9 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
         const Index pack = fill(plan.pack, pack_for(job, shape, flow, method, on));
         method.pack_a = pack & pack_a;
         method.pack_b = pack & pack_b;
-        const Index burst = !suits_lookahead(job, shape, flow, method, on) ? 0
-                            : shape.k > 16                                 ? 8
-                                                                           : 32;
+        // Memory is kept busiest by small bursts, but a short k leaves few chances to start one.
+        Index burst = shape.k <= short_depth ? 16 : shape.m <= method.mr ? 4 : 8;
+        if (!suits_lookahead(job, shape, flow, method, on)) burst = 0;
         // What fits L2 is there already, whatever a class's plan says.
         const bool fits_l2 = bytes_of(job, shape, kernels) <= on.l2_bytes;
         method.burst = fill(plan.prefetch_next, burst) * !fits_l2;

@@ -7,10 +7,6 @@
 // could keep the one that was compiled for an instruction set that the host lacks.
 #define TUNED_INLINE inline __attribute__((always_inline))
 
-// Tiles stay in registers only if every loop over them is unrolled.
-#define TUNED_UNROLL(index, count) \
-    _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
-
 namespace tuned {
 
 constexpr Index cache_line = 64;
@@ -41,15 +37,9 @@ struct Prefetch {
     int32_t a = 0, b = 0, l2 = 0, c = 0;
 };
 
-template <void (&fetch)(const char*), int Bytes>
-TUNED_INLINE void fetch_lines(const char* from) {
-    TUNED_UNROLL(line, (Bytes + cache_line - 1) / cache_line) fetch(from + line * cache_line);
-}
-
 // Walks the memory that the next block will need, so that fetching it overlaps this block's work.
 struct Lookahead {
-    static constexpr int stride = 2 * cache_line;  // fetched between checks for a run's end
-
+    static constexpr int rate_bits = 16;
     struct Region {
         const char* data;
         Index bytes, runs, stride;
@@ -58,7 +48,8 @@ struct Lookahead {
     Region* region;
     const char *line, *run_end;
     Index interval;  // a kernel calls advance() once in this many steps
-    Index burst;     // strides a call
+    Index rate;      // lines a step, as a fixed-point number
+    Index due;       // likewise
     bool into_l2;
 
     TUNED_INLINE void start_run() {
@@ -66,26 +57,30 @@ struct Lookahead {
         run_end = region->data + region->bytes;
     }
 
+    // Fetches the share of the next `steps` steps.
     template <class Memory>
-    TUNED_INLINE void advance(Index bursts) {
-        const char* at = line;
-        for (Index left = bursts * burst; left > 0; --left) {
-            if (__builtin_expect(into_l2, 0))
-                fetch_lines<Memory::fetch_to_l2, stride>(at);
-            else
-                fetch_lines<Memory::fetch_to_l1, stride>(at);
-            at += stride;
-            if (__builtin_expect(at < run_end, 1)) continue;
+    TUNED_INLINE void advance(Index steps) {
+        due += steps * rate;
+        Index bytes = (due >> rate_bits) * cache_line;
+        due &= (1 << rate_bits) - 1;
+        while (bytes > 0) {
+            const char *at = line, *end = bytes < run_end - at ? at + bytes : run_end;
+            if (__builtin_expect(into_l2, 0)) {
+                for (; at < end; at += cache_line) Memory::fetch_to_l2(at);
+            } else {
+                for (; at < end; at += cache_line) Memory::fetch_to_l1(at);
+            }
+            bytes -= at - line;
+            line = at;
+            if (__builtin_expect(at < run_end, 1)) return;
             if (--region->runs > 0) {
                 region->data += region->stride;
             } else if ((++region)->runs == 0) {
-                burst = 0;
+                rate = 0;
                 return;
             }
             start_run();
-            at = line;
         }
-        line = at;
     }
 };
 

@@ -10,6 +10,10 @@
 
 #include "kernels/kernels.h"
 
+// Tiles stay in registers only if every loop over them is unrolled.
+#define TUNED_UNROLL(index, count) \
+    _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
+
 #include TUNED_ISA_HEADER
 
 namespace tuned {

@@ -53,6 +53,11 @@ class Tile {
     Edge<Math, Ragged> edge_;
 };
 
+template <void (&fetch)(const char*), int Bytes>
+TUNED_INLINE void fetch_lines(const char* from) {
+    TUNED_UNROLL(line, (Bytes + cache_line - 1) / cache_line) fetch(from + line * cache_line);
+}
+
 template <void (&fetch)(const char*), int Rows, int Vectors>
 TUNED_INLINE void fetch_tile(const char* c, Index c_row) {
 #pragma GCC unroll 1
@@ -68,8 +73,8 @@ TUNED_INLINE void repeat_looking_ahead(Index steps, Lookahead* lookahead, const 
     do {
         Index stretch = steps;
         if (lookahead) {
-            stretch = least(steps, lookahead->interval);
-            lookahead->advance<Memory>(Weight);
+            stretch = least<Index>(steps, uint64_t(lookahead->interval + Weight - 1) / Weight);
+            lookahead->advance<Memory>(stretch * Weight);
         }
         steps -= stretch;
         do step();
@@ -97,14 +102,13 @@ void multiply_in_place(const TileRun& run) {
         constexpr bool has_few_sums = Math::rounds && Rows * Vectors * Math::parts <= 5;
         if (has_few_sums && steps >= 16 && !run.in_order) {
             auto other = tile;
-            repeat_looking_ahead<Memory, 2>((steps - 1) / 2, run.lookahead,
+            repeat_looking_ahead<Memory, 2>(steps / 2, run.lookahead,
                                             [&]() __attribute__((always_inline)) {
                                                 step(tile);
                                                 step(other);
                                             });
             tile.absorb(other);
-            if (steps % 2 == 0) step(tile);
-            step(tile);
+            if (steps % 2) step(tile);
         } else {
             repeat_looking_ahead<Memory>(steps, run.lookahead,
                                          [&]() __attribute__((always_inline)) { step(tile); });

@@ -49,7 +49,7 @@ int main(int count, char** arguments) {
     lookahead.regions[0] = {memory[3], 256, 3, 1024};
     lookahead.region = lookahead.regions;
     lookahead.interval = number(2);
-    lookahead.burst = number(3);
+    lookahead.rate = (number(3) << Lookahead::rate_bits) / lookahead.interval;
     lookahead.into_l2 = number(4);
     lookahead.start_run();
     run.lookahead = &lookahead;

@@ -160,9 +160,9 @@ def test_a_short_k_prefetches_only_a_and_b(fetches):
     assert {fetch.matrix for fetch in fetches(12, 4, 2, 16, 10)} == {"A", "B"}
 
 
-@pytest.mark.parametrize(("interval", "burst", "level"), [(5, 1, 1), (10, 2, 2)])
+@pytest.mark.parametrize(("interval", "burst", "level"), [(2, 1, 1), (8, 3, 2)])
 def test_the_next_block_is_fetched_once_in_even_bursts(fetches, interval, burst, level):
     lines = [run + line for run in (0, 1024, 2048) for line in range(0, 256, 64)]
     assert fetches(40, interval, burst, level - 1) == [
-        (index // (2 * burst) * interval, level, "N", line) for index, line in enumerate(lines)
+        (index // burst * interval, level, "N", line) for index, line in enumerate(lines)
     ]
