@@ -43,8 +43,8 @@ void multiply_in_parts(const Schedule& schedule, const Stack& stack, const Produ
                    : 1;
     };
     recipe.slab_threads = awake(recipe.slab_threads);
-    const Index row_parts = divide_up(product.m, sharing.rows);
-    const Index column_parts = divide_up(product.n, sharing.columns);
+    const Index row_parts = sharing.rows.parts();
+    const Index column_parts = sharing.columns.parts();
     const Index grid = sharing.mirrors ? row_parts * (row_parts + 1) / 2 : row_parts * column_parts;
 
     const Kernels& kernels = *recipe.method.kernels;
@@ -62,9 +62,8 @@ void multiply_in_parts(const Schedule& schedule, const Stack& stack, const Produ
             i = j / column_parts;
             j %= column_parts;
         }
-        const Span rows = block_at(i * sharing.rows, sharing.rows, product.m);
-        const Span columns = block_at(j * sharing.columns, sharing.columns, product.n);
-        const Span items = block_at(part / grid * sharing.items, sharing.items, stack.size);
+        const Span rows = sharing.rows[i], columns = sharing.columns[j],
+                   items = sharing.stack[part / grid];
         stack.for_each_run(product, items, longest_run, [&](const Product& run) {
             if (gathers) {
                 const Product rest = multiply_groups(kernels, gathering, run);
@@ -76,7 +75,7 @@ void multiply_in_parts(const Schedule& schedule, const Stack& stack, const Produ
             if (run.count > 1) checkpoint(run.count * (run.m * run.n * run.k + 256));
         });
     };
-    const Index parts = divide_up(stack.size, sharing.items) * grid;
+    const Index parts = sharing.stack.parts() * grid;
     if (parts == 1)
         run_part(0);
     else

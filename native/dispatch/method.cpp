@@ -69,10 +69,12 @@ bool crowds_cache(Index stride) { return stride % 1024 == 0 && stride != 0; }
 Pack pack_for(const Job& job, const Shape& shape, Flow flow, const Method& method,
               const tuned_host& on) {
     if (method.dots) return pack_none;
-    const bool b_outgrows_l1 = shape.n * shape.k * method.kernels->size > 2 * on.l1_bytes;
+    // In place, B takes more of the cache, and most of its loads span two lines.
+    const Index b_room = shape.m >= 512 ? 2 * on.l1_bytes : on.l2_bytes * 2 / 3;
+    const bool b_outgrows = shape.n * shape.k * method.kernels->size > b_room;
     const bool b_crowds =
         crowds_cache(job.product.b.row) && shape.m > 4 * method.mr && shape.k > short_depth;
-    const bool b = b_crowds || (flow == Flow::blocks_of_b && b_outgrows_l1);
+    const bool b = b_crowds || (flow == Flow::blocks_of_b && b_outgrows);
     const bool a_is_far = flow == Flow::blocks_of_b || crowds_cache(job.product.a.column);
     const bool a = !shape.a_rows && a_is_far && shape.m > 128 && shape.n > 8 * method.nr &&
                    shape.k > short_depth;
@@ -118,7 +120,7 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
         // A thin block is prefetched sooner, and its rows share the cache's sets with fewer others.
         const bool crowded = n * size % 4096 == 0 && k * n > 4 * kept;
         const bool streams = m <= 2 && (method.burst > 0 || crowded);
-        const Index least = streams ? 8 : m > 64 ? 96 : 64;
+        const Index least = streams ? 8 : k * n <= 2 * kept ? 128 : m > few_rows ? 96 : 64;
         const Index kc = std::min(k, std::max(least, (streams            ? in_l1 / 2
                                                       : method.burst > 0 ? in_l1
                                                                          : 2 * in_l1) /
@@ -140,9 +142,11 @@ void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& pl
     const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
     const auto [kc, nc] = blocks_for(shape, flow, method, on);
     method.across = flow == Flow::rows_of_b;
+    // Only a single real row is summed alike by tiles of every width, wherever they start.
+    method.aligns = method.across && m == 1 && method.kernels->cost == 1 && n * size >= 2048;
     method.strip =
         method.across && k > kc
-            ? std::max(8 * method.nr, (m <= 2 ? on.l1_bytes : 2 * on.l2_bytes) / size / m)
+            ? std::max(8 * method.nr, (m <= 2 ? on.l1_bytes / 3 : 2 * on.l2_bytes) / size / m)
             : unbounded;
     method.depth_unit = job.reproducible ? method.chain : method.dots ? method.kernels->lanes : 1;
     const Index deepest = most_block_bytes / size / 128;
@@ -204,7 +208,7 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
     method.is_one_block = shape.m <= method.mc && shape.n <= method.nc && shape.k <= method.kc &&
                           !method.pack_a && !method.pack_b && is_straight(shape, method.dots) &&
                           !(method.dots_at_edge && edge_columns(kernels, shape.n)) &&
-                          !job.symmetric;
+                          !job.symmetric && !method.aligns;
     return method;
 }
 

@@ -72,9 +72,9 @@ Schedule schedule(Job& job, tuned_plan& plan, const tuned_host& on) {
     Index slab =
         job.reproducible ? reproducible_slab : updates_in_slab * steps_between_updates(method);
     if (!method.kernels->rounds) slab = unbounded;
-    Schedule made = {{job.route, method, slab, 1}, {}};
-    made.sharing = choose_sharing(job, cycles, plan, made.recipe);
-    return made;
+    Recipe recipe = {job.route, method, slab, 1};
+    const Sharing sharing = choose_sharing(job, cycles, plan, recipe);
+    return {recipe, sharing};
 }
 
 }  // namespace tuned

@@ -42,13 +42,44 @@ void cut_result(const Product& product, const Method& method, Index threads, Ind
     // A part packs the other operand again, which only a long one can afford.
     constexpr Index repays_packing = 1024;
     const Index least_rows = method.pack_b ? repays_packing : method.mc;
-    const Index least_columns = method.pack_a ? repays_packing : std::max(method.nc, 4 * method.nr);
+    const Index least_columns =
+        method.pack_a ? repays_packing : std::max(2 * method.nc, 4 * method.nr);
     Index& parts = first == split_m ? row_parts : column_parts;
     const Index most = first == split_m ? product.m / std::max(least_rows, 4 * method.mr)
                                         : product.n / least_columns;
     parts *= std::clamp<Index>(most / parts, 1, spare);
-    sharing.rows = round_up(divide_up(product.m, row_parts), method.mr);
-    sharing.columns = round_up(divide_up(product.n, column_parts), method.nr);
+    sharing.rows = Cut(product.m, row_parts, method.mr);
+    sharing.columns = Cut(product.n, column_parts, method.nr);
+}
+
+// How many matrices of the stack go through the kernels together.
+Index run_length(const Job& job, const Recipe& recipe, double bytes) {
+    const Product& product = job.product;
+    const Method& method = recipe.method;
+    if (job.stack.size == 1 || method.panel || product.k > recipe.slab) return 1;
+    // Matrices of one tile each are read once, so they need not stay in the cache.
+    const bool is_one_tile = method.is_one_block && product.m <= method.mr &&
+                             product.n <= method.nr && !job.route->convert &&
+                             product.c.column == job.route->size;
+    return std::max<Index>(Index(run_bytes / bytes), is_one_tile ? 8 : 1);
+}
+
+// Threads take slabs of k. Each slab but the first costs a pass over the result.
+void cut_depth(const Job& job, int threads, Index spare, Recipe& recipe) {
+    constexpr Index repays_pass = 4096;
+    const Index k = job.product.k,
+                parts = threads * std::clamp<Index>(k / threads / repays_pass, 1, spare);
+    if (!job.reproducible)
+        recipe.slab = even_block(k, std::min(recipe.slab, divide_up(k, parts)), 32);
+    recipe.slab_threads = int(std::min<Index>(threads, divide_up(k, recipe.slab)));
+}
+
+// Into at least `parts` square blocks of the upper triangle.
+void cut_triangle(const Product& product, const Method& method, Index parts, Sharing& sharing) {
+    const Index side = product.k >= mirrored_side ? 2 * mirrored_side : mirrored_side;
+    const Index across = parts > 1 ? Index(std::ceil(std::sqrt(3.0 * parts))) : 1;
+    sharing.rows = sharing.columns =
+        Cut(product.m, std::max(across, divide_up(product.m, side)), method.nr);
 }
 
 }  // namespace
@@ -56,70 +87,53 @@ void cut_result(const Product& product, const Method& method, Index threads, Ind
 Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& recipe) {
     const Product& product = job.product;
     const Method& method = recipe.method;
-    const Index m = product.m, n = product.n, k = product.k;
-    const double bytes = elements_of(m, n, k) * method.kernels->size;
-
-    Sharing sharing = {1, 0, job.stack.size, m, n, 1, false, false};
-    if (2 * bytes <= run_bytes && k <= recipe.slab && !method.panel)
-        sharing.run = Index(run_bytes / bytes);
-    // Matrices of one tile each are read once, so they need not stay.
-    const bool is_one_tile =
-        method.is_one_block && m <= method.mr && n <= method.nr && k <= method.chain;
-    if (is_one_tile && !job.route->convert && product.c.column == job.route->size)
-        sharing.run = std::max<Index>(sharing.run, 8);
-    // Rows of small tiles are symmetric as they come, and skipping half saves less than a copy
-    // costs.
-    sharing.mirrors = job.symmetric && (method.dots || (sharing.run == 1 && k >= 16) ||
+    const double bytes = elements_of(product.m, product.n, product.k) * method.kernels->size;
+    const double microseconds =
+        job.stack.size / cycles_a_microsecond *
+        std::max(job.symmetric ? cycles / 2 : cycles, bytes / bytes_a_cycle);
+    Sharing sharing = {1,
+                       1000 * microseconds,
+                       job.stack.size,
+                       product.m,
+                       product.n,
+                       run_length(job, recipe, bytes),
+                       false,
+                       false};
+    // Tiles along rows are symmetric as they come, and for a small product a copy saves nothing.
+    sharing.mirrors = job.symmetric && (method.dots || (sharing.run == 1 && product.k >= 16) ||
                                         method.algorithm == TUNED_ALGORITHM_RECURSIVE);
 
-    sharing.may_gather = method.algorithm == TUNED_ALGORITHM_DIRECT && sharing.run > 1 &&
-                         !job.route->convert && !sharing.mirrors;
-
-    const double work = job.stack.size *
-                        std::max(job.symmetric ? cycles / 2 : cycles, bytes / bytes_a_cycle) /
-                        cycles_a_microsecond;
-    sharing.nanoseconds = 1000 * work;
     plan.thread_work = int32_t(given_or(plan.thread_work, default_thread_work));
-    const double worth = plan.thread_work > 0 ? work / plan.thread_work : 1e9;
+    const double worth = plan.thread_work > 0 ? microseconds / plan.thread_work : 1e9;
     const int threads = int(std::clamp<double>(worth, 1, job.thread_limit));
-    Index parts = 1;
+    Index parts_a_matrix = 1;
     if (threads > 1) {
-        // Spare parts even out unequal cores, but each repeats some packing and set-up.
+        // Spare parts even out unequal cores, but each repeats some set-up.
         plan.parts = int32_t(given_or(plan.parts, default_parts));
         const Index spare = Index(std::clamp<double>(worth / threads / 32, 1, plan.parts));
-        parts = threads * spare;
         const bool given =
             is_given(plan.split) && (plan.split != split_stack || job.stack.size > 1);
         const Split split =
             given ? Split(plan.split) : cheapest_split(job, method, recipe.slab, threads);
         plan.split = split;
         if (split == split_k) {
-            // Each slab but the first costs a pass over the result.
-            if (divide_up(k, parts) < 4096) parts = threads;
-            if (!job.reproducible)
-                recipe.slab = even_block(k, std::min(recipe.slab, divide_up(k, parts)), 32);
-            recipe.slab_threads = int(std::min<Index>(threads, divide_up(k, recipe.slab)));
-            sharing.run = parts = 1;
-        } else if (split == split_stack) {
-            sharing.threads = threads;
-            sharing.items = divide_up(job.stack.size, parts);
-            parts = 1;
+            cut_depth(job, threads, spare, recipe);
+            sharing.run = 1;
         } else {
             sharing.threads = threads;
-            if (!given) sharing.items = 1;
-            const Index stack_parts = job.stack.size / sharing.items;
-            parts = divide_up(parts, stack_parts);
-            if (!sharing.mirrors)
-                cut_result(product, method, threads / std::gcd<Index>(threads, stack_parts), spare,
-                           split, given, sharing);
+            if (split == split_stack || !given)
+                sharing.stack = Cut(job.stack.size, threads * spare);
+        }
+        if (split == split_m || split == split_n) {
+            const Index threads_a_matrix =
+                threads / std::gcd<Index>(threads, sharing.stack.parts());
+            parts_a_matrix = threads_a_matrix * spare;
+            cut_result(product, method, threads_a_matrix, spare, split, given, sharing);
         }
     }
-    if (sharing.mirrors) {
-        const Index across = parts > 1 ? Index(std::ceil(std::sqrt(3.0 * parts))) : 1;
-        const Index side =
-            std::min(divide_up(m, across), k >= mirrored_side ? 2 * mirrored_side : mirrored_side);
-        sharing.rows = sharing.columns = even_block(m, side, method.nr);
-    }
+    if (sharing.mirrors) cut_triangle(product, method, parts_a_matrix, sharing);
+    sharing.may_gather = method.algorithm == TUNED_ALGORITHM_DIRECT && sharing.run > 1 &&
+                         !job.route->convert && !sharing.mirrors;
     return sharing;
 }
 

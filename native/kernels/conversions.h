@@ -12,11 +12,14 @@ struct Truth {
     uint8_t byte;  // anything but 0 is true
 };
 
+template <Index Value>
+using Constant = std::integral_constant<Index, Value>;
+
 // Calls loop(stride), in a separate copy for the stride that it can vectorise.
 template <Index Contiguous, class Loop>
 TUNED_INLINE void with_stride(Index stride, const Loop& loop) {
     if (stride == Contiguous)
-        loop(std::integral_constant<Index, Contiguous>{});
+        loop(Constant<Contiguous>{});
     else
         loop(stride);
 }
@@ -66,16 +69,24 @@ void convert_groups(Index length, const char* __restrict from, Index stride, Ind
         return;
     }
 #endif
-    __builtin_memset(to, 0, length * 4);
-    for (int g = 0; g < filled; ++g, from += step) {
-        with_stride<size>(stride, [&](auto apart) {
-            for (Index j = 0; j < length; ++j) {
-                const uint32_t entry =
-                    read_as<uint32_t, From>(from + j * apart) & ((1u << width) - 1);
-                store(to + 4 * j, load<uint32_t>(to + 4 * j) | entry << g * width);
+    // Fills a few words at a time, so that they stay in registers.
+    const auto fill = [&](Index j, auto count, auto apart) {
+        constexpr Index words_at_once = decltype(count)::value;
+        uint32_t words[words_at_once] = {};
+        for (int g = 0; g < filled; ++g) {
+
+#pragma GCC unroll 4
+            for (int w = 0; w < words_at_once; ++w) {
+                const uint32_t entry = read_as<uint32_t, From>(from + g * step + (j + w) * apart);
+                words[w] |= (entry & ((1u << width) - 1)) << g * width;
             }
-        });
-    }
+        }
+        __builtin_memcpy(to + 4 * j, words, sizeof words);
+    };
+    Index j = 0;
+    for (; stride == size && j + 64 <= length; j += 64) fill(j, Constant<64>{}, Constant<size>{});
+    for (; stride == size && j + 16 <= length; j += 16) fill(j, Constant<16>{}, Constant<size>{});
+    for (; j < length; ++j) fill(j, Constant<1>{}, stride);
 }
 
 // Sum is signed, so that a wider result takes its sign.

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from product_support import ENGINE_ALGORITHMS, OWN, normal, whole
+from product_support import ENGINE_ALGORITHMS, OWN, at_offset, normal, whole
 
 from _tuned_engine import ffi, lib, multiply_with_threads
 from tuned import Plan, gemm, multiply
@@ -184,3 +184,11 @@ def test_bool_stops_early_only_when_every_entry_is_true(density):
     a[4, :-1], a[4, -1], b[-1] = False, True, True
     for left, right in ((a, b), (a, a.T), (np.asfortranarray(a), np.asfortranarray(b))):
         check(left, right, OWN)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_starting_a_vectors_strips_on_a_cache_line_changes_no_bit(dtype):
+    a, b = normal((1, 150), dtype), normal((150, 1024), dtype)
+    results = [multiply(a, at_offset(b, offset), plan=OWN) for offset in range(0, 64, 8)]
+    assert len({result.tobytes() for result in results}) == 1
+    np.testing.assert_allclose(results[0], a @ b, atol=1e-4)
