@@ -220,17 +220,11 @@ void multiply_strip(const Method& method, Product product) {
 }  // namespace
 
 void multiply_blocked(const Method& method, const Product& product) {
-    const Index n = product.n, size = method.kernels->size;
-    Index head = 0;
-    if (method.aligns && product.b.row % cache_line == 0) {
-        head = std::min<Index>(n, -reinterpret_cast<uintptr_t>(product.b.data) % cache_line / size);
-    }
-    if (head == 0 && n <= method.strip) return multiply_strip(method, product);
-    const Index strip = even_block(n - head, method.strip, method.nr);
-    for (Span columns = {0, head}; columns.start < n;
-         columns = block_at(columns.start + columns.length, strip, n)) {
-        const Product part = product.part({0, product.m}, columns);
-        if (part.n > 0 && part.is_wanted()) multiply_strip(method, part);
+    if (product.n <= method.strip) return multiply_strip(method, product);
+    const Index strip = even_block(product.n, method.strip, method.nr);
+    for (Index j = 0; j < product.n; j += strip) {
+        const Product part = product.part({0, product.m}, block_at(j, strip, product.n));
+        if (part.is_wanted()) multiply_strip(method, part);
     }
 }
 

@@ -27,7 +27,6 @@ struct Method {
     // Whether blocks go across B before they go down it, and how wide a strip that covers at once.
     bool across;
     Index strip;
-    bool aligns;  // whether strips start on a cache line of B, if its rows allow that
     bool into_l2;
     Index burst;  // lines of the next block to prefetch at a time, or 0
 };

@@ -117,15 +117,15 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
         return {whole_rows ? std::max(kc, kept / n) : kc, nc};
     }
     if (flow == Flow::rows_of_b) {
-        // A thin block is prefetched sooner, and its rows share the cache's sets with fewer others.
-        const bool crowded = n * size % 4096 == 0 && k * n > 4 * kept;
-        const bool streams = m <= 2 && (method.burst > 0 || crowded);
-        const Index least = streams ? 8 : k * n <= 2 * kept ? 128 : m > few_rows ? 96 : 64;
-        const Index kc = std::min(k, std::max(least, (streams            ? in_l1 / 2
-                                                      : method.burst > 0 ? in_l1
-                                                                         : 2 * in_l1) /
-                                                         (m + n)));
-        const bool whole_rows = n * size <= 4096 || (m <= 2 && method.burst == 0);
+        if (m <= 2 && method.burst == 0) return {k, n};
+        // The thinner a block, the sooner it is prefetched.
+        const Index least = m <= 2              ? streamed_depth
+                            : k * n <= 2 * kept ? 128
+                            : m > few_rows      ? 96
+                                                : 64;
+        const Index room = m <= 2 ? in_l1 / 2 : method.burst > 0 ? in_l1 : 2 * in_l1;
+        const Index kc = std::min(k, std::max(least, room / (m + n)));
+        const bool whole_rows = n * size <= 4096;
         return {kc, whole_rows ? n : std::max(method.nr, passing * 4 / 3 / std::max(kc, m))};
     }
     const bool copies_b = !method.dots || !shape.b_columns;
@@ -142,10 +142,12 @@ void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& pl
     const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
     const auto [kc, nc] = blocks_for(shape, flow, method, on);
     method.across = flow == Flow::rows_of_b;
-    // Only a single real row is summed alike by tiles of every width, wherever they start.
-    method.aligns = method.across && m == 1 && method.kernels->cost == 1 && n * size >= 2048;
+    // Rows this far apart share few cache sets, so few of them are read at a time.
+    const bool streams = method.across && m <= 2 && method.burst == 0 &&
+                         crowds_cache(job.product.b.row) && k * n * size > on.l1_bytes;
+    if (streams && !job.reproducible) method.chain = streamed_depth;
     method.strip =
-        method.across && k > kc
+        method.across && k > std::min(kc, method.chain)
             ? std::max(8 * method.nr, (m <= 2 ? on.l1_bytes / 3 : 2 * on.l2_bytes) / size / m)
             : unbounded;
     method.depth_unit = job.reproducible ? method.chain : method.dots ? method.kernels->lanes : 1;
@@ -208,7 +210,7 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
     method.is_one_block = shape.m <= method.mc && shape.n <= method.nc && shape.k <= method.kc &&
                           !method.pack_a && !method.pack_b && is_straight(shape, method.dots) &&
                           !(method.dots_at_edge && edge_columns(kernels, shape.n)) &&
-                          !job.symmetric && !method.aligns;
+                          !job.symmetric && shape.n <= method.strip;
     return method;
 }
 

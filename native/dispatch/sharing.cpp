@@ -19,7 +19,11 @@ Split cheapest_split(const Job& job, const Method& method, Index slab, int threa
     if (job.stack.size >= 2 * threads || job.stack.size == threads) return split_stack;
     const double result_bytes = double(product.m) * product.n * method.kernels->size;
     const bool has_slabs = !job.reproducible || product.k >= threads * slab;
-    if (has_slabs && product.k >= (method.across ? 2 : 8) * std::max(product.m, product.n) &&
+    if (has_slabs &&
+        product.k >= (!method.across  ? 8
+                      : product.m > 2 ? 2
+                                      : 0.125) *
+                         std::max(product.m, product.n) &&
         result_bytes <= (2 << 20))
         return split_k;
     // Strips as wide as a block repeat no packing of B.

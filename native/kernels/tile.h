@@ -100,7 +100,10 @@ void multiply_in_place(const TileRun& run) {
         const Index steps = run.depth;
         // With few sums, each multiply-add would wait for the last, so two sets take turns.
         constexpr bool has_few_sums = Math::rounds && Rows * Vectors * Math::parts <= 5;
-        if (has_few_sums && steps >= 16 && !run.in_order) {
+        if (Rows <= 2 && steps == streamed_depth && !run.lookahead) {
+            // Unrolled, each load instruction follows one row of B, which the hardware prefetches.
+            TUNED_UNROLL(p, Rows <= 2 ? streamed_depth : 0) step(tile);
+        } else if (has_few_sums && steps >= 16 && !run.in_order) {
             auto other = tile;
             repeat_looking_ahead<Memory, 2>(steps / 2, run.lookahead,
                                             [&]() __attribute__((always_inline)) {

@@ -187,7 +187,7 @@ def test_bool_stops_early_only_when_every_entry_is_true(density):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_starting_a_vectors_strips_on_a_cache_line_changes_no_bit(dtype):
+def test_a_vector_streams_rows_that_share_cache_sets(dtype):
     a, b = normal((1, 150), dtype), normal((150, 1024), dtype)
     results = [multiply(a, at_offset(b, offset), plan=OWN) for offset in range(0, 64, 8)]
     assert len({result.tobytes() for result in results}) == 1
