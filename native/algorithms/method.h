@@ -14,6 +14,7 @@ struct Method {
     Index mr, nr;      // a tile that the kernels have
     Index chain;       // the most steps summed in a register, which bounds the rounding error
     bool in_order;     // whether they are summed strictly one after another
+    bool interleaves;  // whether each chain takes its steps from all over the block
     TileKernel panel;  // for `packed`: the kernel of this tile
     Prefetch prefetch;
 

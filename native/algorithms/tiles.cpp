@@ -49,7 +49,21 @@ class Tiler {
     template <class Visit>
     void for_each_chain(const Visit& visit) {
         run_.update = block_.update;
-        for (start_ = 0; start_ < block_.k; start_ += method_.chain) {
+        const Index interleaved = method_.interleaves ? block_.k / streamed_depth : 0;
+        if (interleaved > 0) {
+            // Each chain takes its rows of B from far apart, so that the next continues their
+            // streams.
+            run_.a_step *= interleaved;
+            run_.b_stride *= interleaved;
+            run_.depth = streamed_depth;
+            for (start_ = 0; start_ < interleaved; ++start_) {
+                visit();
+                run_.update = block_.update.continued();
+            }
+            run_.a_step = a_.step;
+            run_.b_stride = b_.step;
+        }
+        for (start_ = interleaved * streamed_depth; start_ < block_.k; start_ += method_.chain) {
             run_.depth = std::min(method_.chain, block_.k - start_);
             visit();
             run_.update = block_.update.continued();

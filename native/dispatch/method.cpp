@@ -72,8 +72,8 @@ Pack pack_for(const Job& job, const Shape& shape, Flow flow, const Method& metho
     // In place, B takes more of the cache, and most of its loads span two lines.
     const Index b_room = shape.m >= 512 ? 2 * on.l1_bytes : on.l2_bytes * 2 / 3;
     const bool b_outgrows = shape.n * shape.k * method.kernels->size > b_room;
-    const bool b_crowds =
-        crowds_cache(job.product.b.row) && shape.m > 4 * method.mr && shape.k > short_depth;
+    const bool b_crowds = (getenv("ALL") || crowds_cache(job.product.b.row)) &&
+                          shape.m > 4 * method.mr && shape.k > short_depth;
     const bool b = b_crowds || (flow == Flow::blocks_of_b && b_outgrows);
     const bool a_is_far = flow == Flow::blocks_of_b || crowds_cache(job.product.a.column);
     const bool a = !shape.a_rows && a_is_far && shape.m > 128 && shape.n > 8 * method.nr &&
@@ -142,10 +142,11 @@ void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& pl
     const Index size = method.kernels->size, m = shape.m, n = shape.n, k = shape.k;
     const auto [kc, nc] = blocks_for(shape, flow, method, on);
     method.across = flow == Flow::rows_of_b;
-    // Rows this far apart share few cache sets, so few of them are read at a time.
-    const bool streams = method.across && m <= 2 && method.burst == 0 &&
-                         crowds_cache(job.product.b.row) && k * n * size > on.l1_bytes;
-    if (streams && !job.reproducible) method.chain = streamed_depth;
+    // A vector's matrix is read in a few long streams, unless it lies well in L2.
+    const Index cached = crowds_cache(job.product.b.row) ? on.l1_bytes : on.l2_bytes;
+    method.interleaves = method.across && m <= 2 && method.burst == 0 && !method.in_order &&
+                         n * size >= 512 && k * n * size > cached;
+    if (method.interleaves) method.chain = streamed_depth;
     method.strip =
         method.across && k > std::min(kc, method.chain)
             ? std::max(8 * method.nr, (m <= 2 ? on.l1_bytes / 3 : 2 * on.l2_bytes) / size / m)

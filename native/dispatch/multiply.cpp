@@ -29,6 +29,7 @@ bool multiply_tiny(const tuned_call& call) {
     method.kernels = &kernels;
     method.chain = unbounded;
     method.in_order = true;
+    method.interleaves = false;
     method.panel = nullptr;
     method.burst = 0;
     // NumPy sums a vector's products in many lanes, which is more accurate as well as faster.
