@@ -14,7 +14,7 @@ Matrix convert(const Route& route, const Matrix& x, Index count, Index lines, In
                char* to) {
     const Index size = route.kernels->size, group = route.kernels->group;
     const Index steps = divide_up(depth, group);
-    const bool along_depth = steps > 1 && (lines == 1 || (group > 1 && lines < 16) ||
+    const bool along_depth = steps > 1 && (lines == 1 || (group > 1 && lines < 8) ||
                                            std::abs(x.column) <= std::abs(x.row));
     if (x.next == 0) count = 1;
     const Index next = count > 1 ? lines * steps * size : 0;
@@ -73,7 +73,8 @@ void multiply_converting(const Recipe& recipe, const Product& product) {
     // A dense product of bools is decided by the first few steps, so it starts with few.
     const bool may_saturate = group == 32 && count == 1;
     Index depth = (may_saturate ? std::min<Index>(steps, 2) : steps) * group;
-    for (Index p = 0; p < k; p += depth, depth = std::min(8 * depth, steps * group)) {
+    const auto next_depth = [&](Index last) { return last < step_unit * group ? 8 * last : last; };
+    for (Index p = 0; p < k; p += depth, depth = std::min(next_depth(depth), steps * group)) {
         if (may_saturate && p > 0 && is_all_true(product)) return;
         Matrix a = {};
         for (Index j = 0; j < n; j += columns) {

@@ -19,9 +19,9 @@ Index fill(int32_t& parameter, Index derived) {
 // uses more of each line of a transposed A, and takes a flat product in fewer passes over B.
 bool suits_tall_tile(const Job& job, const Shape& shape, const Kernels& kernels) {
     if (job.symmetric) return shape.n > 4 * kernels.lanes;
-    if (shape.n <= 16 * kernels.lanes) return false;
+    if (shape.n <= 16 * kernels.lanes || shape.k <= short_depth) return false;
     if (shape.m > few_rows) return !shape.a_rows;
-    return shape.m > kernels.tile_rows[most_tile_vectors - 1] && shape.k > short_depth;
+    return shape.m > kernels.tile_rows[most_tile_vectors - 1];
 }
 
 void choose_tile(const Job& job, const Shape& shape, tuned_plan& plan, Method& method) {
@@ -94,7 +94,9 @@ bool suits_lookahead(const Job& job, const Shape& shape, Flow flow, const Method
     if (job.route->convert || bytes <= 2.0 * on.l2_bytes) return false;
     const bool in_long_streams =
         flow == Flow::rows_of_b ? n * size > 4096 : flow == Flow::columns_of_b && k * size > 4096;
-    if (m <= 2 && in_long_streams) return false;
+    const Matrix& b = job.product.b;
+    const bool has_gaps = flow == Flow::rows_of_b ? b.row != n * size : b.column != k * size;
+    if (m <= 2 && (in_long_streams || has_gaps)) return false;
     const bool read_once = std::min(m, n) <= 8 || k <= short_depth;
     const bool has_much_reuse = std::min({m, n, k}) >= 256;
     return !(read_once || has_much_reuse) || bytes > std::max(on.l3_bytes / 2, 4 * on.l2_bytes);
@@ -134,7 +136,7 @@ Blocks blocks_for(const Shape& shape, Flow flow, const Method& method, const tun
     if (!copies_b && m <= method.mr) kc = method.burst > 0 ? kept / 4 / lines : kept / m;
     if (n * k <= 2 * in_l1 || (!copies_b && method.burst == 0 && (m + n) * k <= 2 * kept)) kc = k;
     const Index room = copies_b || m > method.mr ? in_l1 : passing;
-    return {kc, std::max(method.nr, room * 2 / 3 / (std::min(k, kc) + m))};
+    return {kc, std::max(method.nr, room * 2 / 3 / (std::min(k, kc) + (method.burst > 0 ? m : 0)))};
 }
 
 void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& plan,
@@ -143,9 +145,11 @@ void choose_blocks(const Job& job, const Shape& shape, Flow flow, tuned_plan& pl
     const auto [kc, nc] = blocks_for(shape, flow, method, on);
     method.across = flow == Flow::rows_of_b;
     // A vector's matrix is read in a few long streams, unless it lies well in L2.
-    const Index cached = crowds_cache(job.product.b.row) ? on.l1_bytes : on.l2_bytes;
+    const Index cached = crowds_cache(job.product.b.row) ? on.l1_bytes
+                         : n * size >= 4096              ? on.l2_bytes
+                                                         : unbounded;
     method.interleaves = method.across && m <= 2 && method.burst == 0 && !method.in_order &&
-                         n * size >= 512 && k * n * size > cached;
+                         n * size >= 1024 && k * n * size > cached;
     if (method.interleaves) method.chain = streamed_depth;
     method.strip =
         method.across && k > std::min(kc, method.chain)

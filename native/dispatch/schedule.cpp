@@ -21,7 +21,8 @@ double choose_form(const Job& job, const Shape& shape, tuned_plan& plan) {
     if (is_given(plan.form)) return cycles_of(plan.form);
     plan.form = form_rows;
     double least = cycles_of(form_rows);
-    if (shape.b_rows && shape.c_rows && shape.n % kernels.lanes == 0 && shape.m > 1) return least;
+    if (shape.a_rows && shape.b_rows && shape.c_rows && shape.n % kernels.lanes == 0 && shape.m > 1)
+        return least;
     for (const Form form : {form_columns, form_dots}) {
         if (!allowed[form] || (form == form_dots && !shape.a_rows && !shape.b_columns)) continue;
         if (const double cycles = cycles_of(form); cycles < least) {

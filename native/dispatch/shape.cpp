@@ -12,12 +12,12 @@ double cycles_to_straighten(const Kernels& kernels, Index rows, Index columns, b
     const double one_by_one = double(rows) * columns;
     const int stages = __builtin_ctzll(kernels.lanes);
     const double squares = double(((rows - 1) >> stages) + 1) * (((columns - 1) >> stages) + 1);
-    const double transposing = squares * kernels.lanes * (2 + stages / 2.0);
+    const double transposing = squares * kernels.lanes * (rows <= 4 ? 1 : 2 + stages / 2.0);
     return call_cycles + (by_columns ? std::min(one_by_one, transposing) : one_by_one);
 }
 
 double cycles_to_deliver(const Kernels& kernels, const Shape& shape) {
-    return shape.c_rows ? 0 : 2 * cycles_to_straighten(kernels, shape.n, shape.m, shape.c_columns);
+    return shape.c_rows ? 0 : 3 * cycles_to_straighten(kernels, shape.n, shape.m, shape.c_columns);
 }
 
 }  // namespace
@@ -86,8 +86,9 @@ double cycles_by_rows(const Kernels& kernels, const Shape& shape) {
                                   shape.k > 32 ? latency_cycles / 2 : 0});
     double cycles = tiles * (shape.k * step + 8 + 1.5 * rows * vectors);
     if (!shape.b_rows) cycles += cycles_to_straighten(kernels, shape.k, shape.n, shape.b_columns);
-    // Far apart, each step of A takes a cache line of its own.
-    if (!shape.a_rows && shape.m > 64) cycles += row_tiles * shape.k * 3;
+    // Far apart, each step of A takes a cache line of its own, and of a big A a page.
+    if (!shape.a_rows && shape.m > 64)
+        cycles += row_tiles * shape.k * (shape.m * shape.k * kernels.size > (1 << 20) ? 8 : 2);
     return cycles + cycles_to_deliver(kernels, shape);
 }
 
@@ -102,7 +103,7 @@ double cycles_by_dots(const Kernels& kernels, const Shape& shape) {
         std::max(1.15 * rows * columns * kernels.cost / 2, (alone ? 1.2 : 2.2) * (rows + columns));
     const double summing = rows * (columns * kernels.cost + lane_bits);
     const double tiles = shape.m / rows * (shape.n / columns);
-    double cycles = tiles * ((((shape.k - 1) >> lane_bits) + 1) * step + 12 + summing);
+    double cycles = tiles * ((((shape.k - 1) >> lane_bits) + 1) * step + 16 + summing);
     if (!shape.a_rows) cycles += cycles_to_straighten(kernels, shape.m, shape.k, shape.a_columns);
     if (!shape.b_columns) cycles += cycles_to_straighten(kernels, shape.n, shape.k, shape.b_rows);
     return cycles + cycles_to_deliver(kernels, shape);

@@ -83,10 +83,15 @@ void convert_groups(Index length, const char* __restrict from, Index stride, Ind
         }
         __builtin_memcpy(to + 4 * j, words, sizeof words);
     };
-    Index j = 0;
-    for (; stride == size && j + 64 <= length; j += 64) fill(j, Constant<64>{}, Constant<size>{});
-    for (; stride == size && j + 16 <= length; j += 16) fill(j, Constant<16>{}, Constant<size>{});
-    for (; j < length; ++j) fill(j, Constant<1>{}, stride);
+    // The last few overlap those before them.
+    const auto fill_all = [&](auto count) {
+        for (Index j = 0; j < length; j += count)
+            fill(least<Index>(j, length - count), count, Constant<size>{});
+    };
+    if (stride == size && length >= 64) return fill_all(Constant<64>{});
+    if (stride == size && length >= 16) return fill_all(Constant<16>{});
+    if (stride == size && length >= 8) return fill_all(Constant<8>{});
+    for (Index j = 0; j < length; ++j) fill(j, Constant<1>{}, stride);
 }
 
 // Sum is signed, so that a wider result takes its sign.

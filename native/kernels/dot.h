@@ -40,16 +40,18 @@ class DotTile {
     template <class Load>
     TUNED_INLINE void step(int set, const char* a, Index a_row, const char* b, Index b_column,
                            const Load& read) {
+        // A complex number also meets its partner with the parts swapped. The fewer are swapped.
+        constexpr bool swaps_rows = Math::parts == 2 && Rows == 1;
         Vector rows[Rows];
         TUNED_UNROLL(i, Rows) rows[i] = read(a + i * a_row);
         TUNED_UNROLL(j, Columns) {
-            Vector column = read(b + j * b_column);
-            TUNED_UNROLL(part, Math::parts) {
-                if (part == 1) column = shuffle<SwapNeighbours>(column, column);
-                TUNED_UNROLL(i, Rows) {
-                    Vector& sum = sums_[set][i][j * Math::parts + part];
-                    sum = Math::multiply_add(rows[i], column, sum);
-                }
+            const Vector column = read(b + j * b_column);
+            TUNED_UNROLL(part, Math::parts) TUNED_UNROLL(i, Rows) {
+                Vector x = rows[i], y = column;
+                Vector& swapped = swaps_rows ? x : y;
+                if (part == 1) swapped = shuffle<SwapNeighbours>(swapped, swapped);
+                Vector& sum = sums_[set][i][j * Math::parts + part];
+                sum = Math::multiply_add(x, y, sum);
             }
         }
     }

@@ -99,7 +99,7 @@ void multiply_in_place(const TileRun& run) {
         tile.clear();
         const Index steps = run.depth;
         // With few sums, each multiply-add would wait for the last, so two sets take turns.
-        constexpr bool has_few_sums = Math::rounds && Rows * Vectors * Math::parts <= 5;
+        constexpr bool has_few_sums = Math::rounds && Rows * Vectors * Math::parts <= 6;
         if (Rows <= 2 && steps == streamed_depth && !run.lookahead) {
             // Unrolled, each load instruction follows one row of B, which the hardware prefetches.
             TUNED_UNROLL(p, Rows <= 2 ? streamed_depth : 0) step(tile);
