@@ -16,7 +16,7 @@ constexpr int signs[7][3][4] = {
     {{0, 1, 0, -1}, {0, 0, 1, 1}, {1, 0, 0, 0}},
 };
 
-constexpr Index packed_bytes = 12 << 20;  // of each operand, which all threads share
+constexpr Index packed_bytes = 20 << 20;  // of each operand, which all threads share
 constexpr Index strip_lines = 16;         // summed in L1 or L2 before they are rearranged
 
 template <class Number>

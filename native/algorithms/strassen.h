@@ -16,7 +16,7 @@ struct FastMethod {
     // Calls visit(span) for spans that cover `total`, in parallel.
     template <class Visit>
     void share(Index total, Index unit, const Visit& visit) const {
-        constexpr Index parts_a_thread = 8;
+        constexpr Index parts_a_thread = 32;
         const Index each = round_up(divide_up(total, threads * parts_a_thread), unit);
         run_parts(threads, divide_up(total, each),
                   [&](Index part) { visit(block_at(part * each, each, total)); });

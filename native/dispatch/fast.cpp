@@ -8,16 +8,23 @@
 namespace tuned {
 namespace {
 
-// The least size of every dimension at which each repays its extra passes over the operands.
-constexpr Index least_paired = 448, least_copied = 1024;
-constexpr Index default_cutoff = 1000, default_levels = 2;
+constexpr Index default_levels = 2;
+constexpr Index least_copied = 1280;  // in every dimension, to repay scaled copies of the operands
 
-// In eighths of a tile's rows.
+// A level costs passes over memory, which weigh the more the faster the kernels are.
+Index default_cutoff(const tuned_host& on) { return on.isa == TUNED_ISA_AVX512 ? 1500 : 1000; }
+
+// In eighths of a tile's rows. Integers multiply more slowly than they add on every CPU.
 Index default_paired(const Kernels& kernels, const tuned_host& on) {
     const bool many_registers = kernels.tile_rows[most_tile_vectors - 1] > 2;
-    if (kernels.rounds) return on.separate_adders && many_registers ? 5 : 0;
+    return !kernels.rounds ? 8 : on.separate_adders && many_registers ? 5 : 0;
+}
+
+// The least size of every dimension at which pairing alone repays its passes over the operands.
+Index least_paired(const Kernels& kernels, int threads, const tuned_host& on) {
     // Without AVX-512, multiplying 64-bit integers takes several instructions.
-    return kernels.size == 8 && on.isa != TUNED_ISA_AVX512 ? 8 : 0;
+    if (!kernels.rounds && kernels.size == 8 && on.isa != TUNED_ISA_AVX512) return 448;
+    return kernels.rounds && threads == 1 ? 512 : 1280;
 }
 
 const PairedKernel& tile_for(const FastKernels& fast, Index eighths) {
@@ -46,13 +53,15 @@ std::optional<FastMethod> choose_fast_method(Job& job, tuned_mode mode, tuned_pl
     if (algorithm != TUNED_ALGORITHM_PACKED && algorithm != TUNED_ALGORITHM_DIRECT) return {};
 
     const Index side = std::min({product.m, product.n, product.k});
-    const Index cutoff = given_or(plan.strassen_cutoff, default_cutoff);
+    const Index cutoff = given_or(plan.strassen_cutoff, default_cutoff(on));
     const Index most_levels = given_or(plan.strassen_depth, default_levels);
     int levels = 0;
     while (levels < most_levels && side >> (levels + 1) >= cutoff) ++levels;
     const Index paired = given_or(plan.paired, default_paired(kernels, on));
     const PairedKernel& tile = tile_for(kernels.fast, paired);
-    if (levels == 0 && (tile.paired_rows == 0 || side < least_paired)) return {};
+    if (levels == 0 &&
+        (tile.paired_rows == 0 || side < least_paired(kernels, job.thread_limit, on)))
+        return {};
 
     const Shape shape = shape_of(*job.route, product);
     if (!(shape.a_rows || shape.a_columns) || !(shape.b_rows || shape.b_columns)) return {};
@@ -60,7 +69,7 @@ std::optional<FastMethod> choose_fast_method(Job& job, tuned_mode mode, tuned_pl
     if (!shape.c_rows) job.transpose();
 
     const Index nr = tile.vectors * kernels.lanes;
-    const Index kc = std::clamp<Index>(given_or(plan.kc, on.l2_bytes / 1600), 2, 2048);
+    const Index kc = std::clamp<Index>(given_or(plan.kc, on.l2_bytes / 1200), 2, 2048);
     const Index nc = std::max(nr, given_or(plan.nc, on.l2_bytes / 2 / (kc * kernels.size)));
     plan = default_plan;
     plan.algorithm = int32_t(algorithm);

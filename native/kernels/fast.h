@@ -13,7 +13,7 @@ template <class Math, int Rows, int Vectors, int Paired>
 void multiply_paired(const PairedRun& run) {
     using Vector = typename Math::Vector;
     using Lane = typename Math::Lane;
-    constexpr int b_step = Vectors * vector_bytes;
+    constexpr int b_step = Vectors * vector_bytes, steps = Paired > 0 ? 2 : 1;
     // Spread evenly, to keep both kinds of unit busy throughout.
     constexpr auto is_paired = [](int i) { return (i + 1) * Paired / Rows > i * Paired / Rows; };
     const Index depth = run.depth, a_row = run.a_row, c_row = run.c_row;
@@ -33,31 +33,27 @@ void multiply_paired(const PairedRun& run) {
     for (int target = 0; target < run.target_count; ++target) {
         fetch_tile<Cache::fetch_to_l2, Rows, Vectors>(run.targets[target].c, c_row);
         const char* end = run.a + depth / 2 * (target + 1) / run.target_count * 2 * Math::size;
-        for (; a != end; a += 2 * Math::size, b += 2 * b_step, a_after += 4 * Math::size) {
+        for (; a != end; a += steps * Math::size, b += steps * b_step) {
             Cache::fetch_to_l2(a_after);
-            const char *next_a = a + Math::size, *next_b = b + b_step;
-            if constexpr (Paired == 0) {
-                TUNED_UNROLL(odd, 2) TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
-                    const Vector row = load<Vector>((odd ? next_b : b) + v * vector_bytes);
-                    sums[i][v] = Math::multiply_add(entry(odd ? next_a : a, i), row, sums[i][v]);
-                }
-                continue;
-            }
-            // This loop takes B faster than the hardware's own prefetching brings it.
-            fetch_lines<Cache::fetch_to_l1, 2 * b_step>(b + 8 * b_step);
-            Vector b0[Vectors], b1[Vectors];
-            TUNED_UNROLL(v, Vectors) {
-                b0[v] = load<Vector>(b + v * vector_bytes);
-                b1[v] = load<Vector>(next_b + v * vector_bytes);
+            a_after += 2 * steps * Math::size;
+            // Pairs take B faster than the hardware's own prefetching brings it.
+            if (Paired > 0) fetch_lines<Cache::fetch_to_l1, 2 * b_step>(b + 8 * b_step);
+            Vector rows[steps][Vectors];
+            TUNED_UNROLL(p, steps) TUNED_UNROLL(v, Vectors) {
+                rows[p][v] = load<Vector>(b + p * b_step + v * vector_bytes);
             }
             TUNED_UNROLL(i, Rows) {
-                const Vector a0 = entry(a, i), a1 = entry(next_a, i);
-                TUNED_UNROLL(v, Vectors) {
-                    Vector& sum = sums[i][v];
-                    if (is_paired(i))
-                        sum = Math::multiply_add(a0 + b1[v], a1 + b0[v], sum);
-                    else
-                        sum = Math::multiply_add(a1, b1[v], Math::multiply_add(a0, b0[v], sum));
+                if (is_paired(i)) {
+                    const Vector a0 = entry(a, i), a1 = entry(a + Math::size, i);
+                    TUNED_UNROLL(v, Vectors) {
+                        sums[i][v] = Math::multiply_add(a0 + rows[steps - 1][v], a1 + rows[0][v],
+                                                        sums[i][v]);
+                    }
+                    continue;
+                }
+                TUNED_UNROLL(p, steps) TUNED_UNROLL(v, Vectors) {
+                    sums[i][v] =
+                        Math::multiply_add(entry(a + p * Math::size, i), rows[p][v], sums[i][v]);
                 }
             }
         }
@@ -195,7 +191,7 @@ constexpr FastKernels fast_kernels() {
         add_paired<Math, 7, 3, 4>(fast);
         add_paired<Math, 7, 3, 7>(fast);
     } else {
-        add_paired<Math, register_count == 16 ? 6 : 4, 2, 0>(fast);
+        add_paired<Math, 4, register_count == 16 ? 3 : 2, 0>(fast);
         add_paired<Math, 4, 2, 3>(fast);
         add_paired<Math, 4, 2, 4>(fast);
     }
