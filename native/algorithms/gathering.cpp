@@ -18,27 +18,32 @@ Index extent(const Matrix& x, Index count, Index rows, Index columns, Index size
 
 }  // namespace
 
-bool plan_gathering(const Kernels& kernels, const Stack& stack, const Product& product,
-                    Gathering& how) {
-    constexpr Index least_stack = 128;  // to repay this function
-    const Index m = product.m, n = product.n, k = product.k, size = kernels.size;
-    const Index room = 2 * kernels.lanes;
+Index gathered_group(const Kernels& kernels, const Stack& stack, const Product& first) {
+    constexpr Index least_stack = 128;  // to repay working out the permutations
+    const Index m = first.m, n = first.n, k = first.k, size = kernels.size,
+                room = 2 * kernels.lanes;
     if (!kernels.gathered[0] || stack.size < least_stack || m * n > room ||
         k > Gathering::most_steps)
-        return false;
-    const tuned_axis& axis = stack.axes[stack.axis_count - 1];
-    const Matrix a = {nullptr, product.a.row, product.a.column, axis.a_stride};
-    const Matrix b = {nullptr, product.b.row, product.b.column, axis.b_stride};
-    if (!has_contiguous_rows(product.c, n, size) || (m > 1 && product.c.row != n * size))
-        return false;
+        return 0;
+    const Product run = stack.along_inner_axis(first);
+    const Matrix &a = run.a, &b = run.b, &c = run.c;
+    if (!has_contiguous_rows(c, n, size) || (m > 1 && c.row != n * size)) return 0;
+    Index group = c.next == m * n * size ? room / (m * n) : 1;
+    while (group > 0 && std::max(extent(a, group, m, k, size), extent(b, group, k, n, size)) > room)
+        --group;
+    return group;
+}
 
-    how.group = axis.c_stride == m * n * size ? room / (m * n) : 1;
-    for (; how.group > 0; --how.group) {
-        how.a_length = extent(a, how.group, m, k, size);
-        how.b_length = extent(b, how.group, k, n, size);
-        if (how.a_length <= room && how.b_length <= room) break;
-    }
+bool plan_gathering(const Kernels& kernels, const Stack& stack, const Product& first,
+                    Gathering& how) {
+    how.group = gathered_group(kernels, stack, first);
     if (how.group == 0) return false;
+    const Index m = first.m, n = first.n, k = first.k, size = kernels.size,
+                room = 2 * kernels.lanes;
+    const Product run = stack.along_inner_axis(first);
+    const Matrix &a = run.a, &b = run.b;
+    how.a_length = extent(a, how.group, m, k, size);
+    how.b_length = extent(b, how.group, k, n, size);
     how.results = how.group * m * n;
 
     // Spare lanes repeat the last entry, so that they raise no flags of their own.

@@ -4,7 +4,10 @@
 
 namespace tuned {
 
-// Works out the permutations for this stack. False if it does not fit, or tiles would be as fast.
+// How many of this stack's matrices the kernel can take at a time, or 0.
+Index gathered_group(const Kernels& kernels, const Stack& stack, const Product& product);
+
+// Works out the permutations. False if the kernel cannot take this stack.
 bool plan_gathering(const Kernels& kernels, const Stack& stack, const Product& product,
                     Gathering& how);
 

@@ -10,22 +10,28 @@ struct Stack {
     int axis_count = 0;
     Index size = 1;  // matrices in all
 
+    // The product, with each matrix's `next` set to step along the innermost axis.
+    Product along_inner_axis(Product first) const {
+        const tuned_axis& inner = axes[axis_count - 1];
+        first.a.next = inner.a_stride;
+        first.b.next = inner.b_stride;
+        first.c.next = inner.c_stride;
+        return first;
+    }
+
     // Calls visit(run) for these matrices, in runs of at most `longest` along the innermost axis.
     template <class Visit>
     void for_each_run(const Product& first, Span items, Index longest, const Visit& visit) const {
         if (axis_count == 0) return visit(first);
         const tuned_axis& inner = axes[axis_count - 1];
         for (Index item = items.start, end = item + items.length; item < end;) {
-            Product run = first;
+            Product run = along_inner_axis(first);
             for (Index axis = axis_count - 1, rest = item; axis >= 0; rest /= axes[axis--].size) {
                 const Index index = rest % axes[axis].size;
                 run.a.data += index * axes[axis].a_stride;
                 run.b.data += index * axes[axis].b_stride;
                 run.c.data += index * axes[axis].c_stride;
             }
-            run.a.next = inner.a_stride;
-            run.b.next = inner.b_stride;
-            run.c.next = inner.c_stride;
             Index left = std::min(end - item, inner.size - item % inner.size);
             item += left;
             while (left > 0) {

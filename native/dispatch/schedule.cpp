@@ -1,7 +1,9 @@
 #include "dispatch/schedule.h"
 
 #include <cstdlib>
+#include <utility>
 
+#include "algorithms/gathering.h"
 #include "dispatch/parameters.h"
 
 namespace tuned {
@@ -33,6 +35,24 @@ double choose_form(const Job& job, const Shape& shape, tuned_plan& plan) {
     return least;
 }
 
+// A long list of short rows, such as points, fills more lanes as a stack of single rows.
+void unfold_short_rows(Job& job, const tuned_host& on) {
+    constexpr Index least_rows = 2048;
+    Product& product = job.product;
+    const Kernels& kernels = *job.route->kernels;
+    const Index n = product.n, k = product.k;
+    if (job.stack.size > 1 || product.m < least_rows || job.route->convert) return;
+    if (n == 1 || 2 * n > kernels.lanes || 2 * k > kernels.lanes) return;
+    Job unfolded = job;
+    unfolded.stack.axes[0] = {product.m, product.a.row, 0, product.c.row};
+    unfolded.stack.axis_count = 1;
+    unfolded.stack.size = std::exchange(unfolded.product.m, 1);
+    // Tiles prefetch better, so from memory only a large group wins.
+    const bool is_cached = elements_of(product.m, n, k) * kernels.size <= on.l2_bytes;
+    if (gathered_group(kernels, unfolded.stack, unfolded.product) >= (is_cached ? 4 : 8))
+        job = unfolded;
+}
+
 // The steps of k after which the method adds to the result.
 Index steps_between_updates(const Method& method) {
     switch (method.algorithm) {
@@ -61,6 +81,8 @@ Schedule schedule(Job& job, tuned_plan& plan, const tuned_host& on) {
         product.n == 1 ? c.row == job.route->size && plan.algorithm == TUNED_ALGORITHM_DIRECT
                        : product.m > 1 && std::abs(c.row) < std::abs(c.column);
     if (by_columns) job.transpose();
+    if (plan.algorithm == TUNED_ALGORITHM_DIRECT && !is_given(plan.form))
+        unfold_short_rows(job, on);
     Shape shape = shape_of(*job.route, product);
     const double cycles = choose_form(job, shape, plan);
     if (plan.form == form_columns) {

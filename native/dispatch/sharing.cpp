@@ -9,7 +9,7 @@ namespace tuned {
 namespace {
 
 constexpr double cycles_a_microsecond = 4000, bytes_a_cycle = 32;
-constexpr Index default_thread_work = 3, default_parts = 4;
+constexpr Index default_thread_work = 2, default_parts = 4;
 constexpr Index run_bytes = 24 << 10;  // of a stack's matrices, which then stay in L1
 constexpr Index mirrored_side = 512;   // a block this size is still in cache when it is mirrored
 

@@ -192,3 +192,11 @@ def test_a_vector_streams_rows_that_share_cache_sets(dtype):
     results = [multiply(a, at_offset(b, offset), plan=OWN) for offset in range(0, 64, 8)]
     assert len({result.tobytes() for result in results}) == 1
     np.testing.assert_allclose(results[0], a @ b, atol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_long_lists_of_points(dtype):
+    for n, k, layouts in itertools.product([2, 3, 4], [1, 2, 3, 4], LAYOUTS):
+        a, b = operands(2051, n, k, dtype, layouts)
+        check(a, b, Plan(thread_work=0), threads=2)
+        check(b.T, a.T, OWN)
