@@ -196,7 +196,12 @@ bool multiply_balanced(const FastMethod& method, const Product& product, bool ma
     Product scaled = product;
     scaled.a = a.matrix();
     scaled.b = b.matrix().transposed();
-    multiply_strassen<Real>(method, scaled,
+    // With copies of the operands, the packed blocks must take no more room than the result.
+    FastMethod fitted = method;
+    if (copies)
+        fitted.kc = std::clamp<Index>(product.m * product.n / (product.m + product.n) * 7 / 8, 2,
+                                      method.kc);
+    multiply_strassen<Real>(fitted, scaled,
                             {std::ldexp(Real(1), -a_exponent), std::ldexp(Real(1), -b_exponent),
                              std::ldexp(alpha, a_exponent + b_exponent)});
     if (copies) Operand<Real>::scale(method, product.c, row_factors, column_factors, product.c);

@@ -62,8 +62,9 @@ class Family {
             add_panel<4, 3>(kernels);
             add_panel<6, 2>(kernels);
             add_panel<14, 1>(kernels);
+        } else {
+            add_panel<register_count / 3, 2>(kernels);
         }
-        add_panel<least(4, register_count / 3), 2>(kernels);
         add_panel<2, 1>(kernels);
         return kernels;
     }

@@ -187,12 +187,10 @@ constexpr FastKernels fast_kernels() {
     FastKernels fast = {};
     if constexpr (register_count == 32) {
         add_paired<Math, 8, 3, 0>(fast);
-        add_paired<Math, 6, 3, 2>(fast);
         add_paired<Math, 7, 3, 4>(fast);
         add_paired<Math, 7, 3, 7>(fast);
     } else {
         add_paired<Math, 4, register_count == 16 ? 3 : 2, 0>(fast);
-        add_paired<Math, 4, 2, 3>(fast);
         add_paired<Math, 4, 2, 4>(fast);
     }
     fast.sum_lines = sum_lines<Math>;

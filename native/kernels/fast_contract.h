@@ -40,7 +40,7 @@ struct Magnitudes {
 
 // All lines are contiguous.
 struct FastKernels {
-    PairedKernel tiles[4];  // by their share of paired rows, from none up
+    PairedKernel tiles[3];  // by their share of paired rows, from none up
     int tile_count;
     // to = the sum of the terms, of which one may be `to`. Prefetches `ahead` of each.
     void (*sum_lines)(Index length, const LineTerm* terms, int count, Index ahead, char* to);

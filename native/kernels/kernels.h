@@ -127,7 +127,7 @@ using Copy = void (*)(Index rows, Index columns, const Matrix& from, const Matri
 
 constexpr int most_tile_rows = 8, most_tile_vectors = 4;
 constexpr int most_dot_rows = 5, most_dot_columns = 8;
-constexpr int most_panel_kernels = 6;
+constexpr int most_panel_kernels = 5;
 constexpr int streamed_depth = 8;  // tiles of one or two rows stream B best at this depth
 
 // Everything for one type of element. Operands and sums have the same size.

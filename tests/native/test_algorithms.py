@@ -144,7 +144,7 @@ def test_one_wide_entry_anywhere_keeps_the_wide_kernel():
 
 
 @pytest.mark.parametrize("dtype", ["int32", "int64"])
-@pytest.mark.parametrize("paired", [0, 4, 8])
+@pytest.mark.parametrize("paired", [0, 5, 8])
 def test_strassen_is_exact_for_integers(paired, dtype):
     random = np.random.default_rng(0)
     for depth, (m, n, k), layouts in zip(

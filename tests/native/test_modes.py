@@ -77,7 +77,7 @@ def test_fast_mode_keeps_its_error_bound(kind, dtype, isa):
     a, b = ordinary_data(dtype)[kind]
     exact = precise_product(a, b)
     means = np.outer(abs(a).mean(axis=1, dtype=float), abs(b).mean(axis=0, dtype=float))
-    for (depth, paired), order in zip([(1, 0), (1, 8), (2, 5), (3, 6)], "CFCF", strict=True):
+    for (depth, paired), order in zip([(1, 0), (1, 8), (2, 5), (3, 8)], "CFCF", strict=True):
         result = multiply(np.asarray(a, order=order), b, mode="fast", plan=fast_plan(depth, paired))
         bound = 32 * 3**depth * np.finfo(dtype).eps * K * means
         assert (abs(result - exact) <= bound).all()
