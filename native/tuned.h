@@ -91,8 +91,7 @@ typedef enum {
     TUNED_SCOPE_ALWAYS,
     TUNED_SCOPE_THREADS,  /* matters only with a thread limit above one */
     TUNED_SCOPE_INTEGERS, /* matters only for 32- and 64-bit integers */
-    TUNED_SCOPE_STRASSEN, /* matters for big products: of those integers, or in fast mode */
-    TUNED_SCOPE_FAST      /* matters only for floating-point numbers in fast mode */
+    TUNED_SCOPE_STRASSEN  /* matters for big products: of those integers, or in fast mode */
 } tuned_scope;
 
 typedef struct {

@@ -50,7 +50,7 @@ std::optional<FastMethod> choose_fast_method(Job& job, tuned_mode mode, tuned_pl
     if (kernels.fast.tile_count == 0 || job.route->convert || job.symmetric) return {};
     if (kernels.rounds && mode != TUNED_MODE_FAST) return {};
     const Index algorithm = given_or(plan.algorithm, TUNED_ALGORITHM_PACKED);
-    if (algorithm != TUNED_ALGORITHM_PACKED && algorithm != TUNED_ALGORITHM_DIRECT) return {};
+    if (!is_blocked(algorithm)) return {};
 
     const Index side = std::min({product.m, product.n, product.k});
     const Index cutoff = given_or(plan.strassen_cutoff, default_cutoff(on));

@@ -1,4 +1,5 @@
 dispatch_sources = files(
+  'blocks.cpp',
   'fast.cpp',
   'lookup.cpp',
   'method.cpp',

@@ -163,6 +163,6 @@ tuned_status tuned_decide(const tuned_call* call, const tuned_host* host,
             decision->threads = std::max(made.sharing.threads, made.recipe.slab_threads);
         }
     }
-    plan.algorithm = int32_t(given_or(plan.algorithm, TUNED_ALGORITHM_DIRECT));
+    fill(plan.algorithm, TUNED_ALGORITHM_DIRECT);
     return TUNED_DONE;
 }

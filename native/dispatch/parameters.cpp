@@ -11,7 +11,7 @@ constexpr uint32_t packed = 1u << TUNED_ALGORITHM_PACKED, direct = 1u << TUNED_A
 constexpr uint32_t blocked = packed | direct;
 constexpr uint32_t engine = 1u << TUNED_ALGORITHM_STANDARD | tiled | recursive | blocked;
 constexpr uint32_t any = engine | 1u << TUNED_ALGORITHM_NUMPY;
-constexpr int32_t none = TUNED_LEFT_OUT, linear = 0, ratios = 1, huge = 1 << 24;
+constexpr int32_t none = TUNED_LEFT_OUT, linear = 0, ratios = 1, huge = largest_size;
 constexpr tuned_scope always = TUNED_SCOPE_ALWAYS, threads = TUNED_SCOPE_THREADS;
 constexpr tuned_scope strassen = TUNED_SCOPE_STRASSEN;
 
@@ -68,7 +68,7 @@ constexpr tuned_parameter parameters[] = {
     {"strassen_depth", "Most levels of Strassen's recursion.", "",
      0, 3,  0, 3,  linear, none, blocked, strassen},
     {"paired", "Most rows in 8 of a tile that use Winograd's paired inner product.", "",
-     0, 8,  0, 8,  linear, none, blocked, TUNED_SCOPE_FAST},
+     0, 8,  0, 8,  linear, none, blocked, strassen},
     {},
 };
 // clang-format on

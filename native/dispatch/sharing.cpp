@@ -107,13 +107,13 @@ Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& 
     sharing.mirrors = job.symmetric && (method.dots || (sharing.run == 1 && product.k >= 16) ||
                                         method.algorithm == TUNED_ALGORITHM_RECURSIVE);
 
-    plan.thread_work = int32_t(given_or(plan.thread_work, default_thread_work));
+    fill(plan.thread_work, default_thread_work);
     const double worth = plan.thread_work > 0 ? microseconds / plan.thread_work : 1e9;
     const int threads = int(std::clamp<double>(worth, 1, job.thread_limit));
     Index parts_a_matrix = 1;
     if (threads > 1) {
         // Spare parts even out unequal cores, but each repeats some set-up.
-        plan.parts = int32_t(given_or(plan.parts, default_parts));
+        fill(plan.parts, default_parts);
         const Index spare = Index(std::clamp<double>(worth / threads / 32, 1, plan.parts));
         const bool given =
             is_given(plan.split) && (plan.split != split_stack || job.stack.size > 1);

@@ -14,7 +14,6 @@ SCOPES = {
     "threads": "; with threads",
     "integers": "; on int32 and int64",
     "strassen": "; on big products of int32 or int64, or in fast mode",
-    "fast": "; in fast mode",
 }
 
 

@@ -85,7 +85,7 @@ def knobs_for(target: Target) -> list[Knob]:
             parameter = parameter._replace(search_low=_LEAST_DEPTH_FOR_A_CLASS)
         if _matters(parameter, problem_class):
             settings = tuple((value,) for value in parameter.choices or _ladder(parameter))
-            weight = _RARE_WEIGHT if parameter.scope in ("strassen", "fast") else 1.0
+            weight = _RARE_WEIGHT if parameter.scope == "strassen" else 1.0
             knobs.append(Knob((parameter.name,), settings, not parameter.choices, weight))
     return knobs
 
@@ -109,7 +109,6 @@ def _matters(parameter: Parameter, problem_class: ProblemClass) -> bool:
         "threads": not fast and problem_class.threads > 1,
         "integers": integers,
         "strassen": fast or (large and integers),
-        "fast": fast,
     }[parameter.scope]
 
 

@@ -10,6 +10,7 @@
 #include "algorithms/classic.cpp"
 #include "algorithms/small.cpp"
 #include "algorithms/tiles.cpp"
+#include "dispatch/blocks.cpp"
 #include "dispatch/method.cpp"
 #include "dispatch/shape.cpp"
 #include "runtime/interrupt.cpp"
