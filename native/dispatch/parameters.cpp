@@ -55,7 +55,7 @@ constexpr tuned_parameter parameters[] = {
      0, 256,  0, 32,  linear, none, direct, always},
     {"prefetch_into", "The cache that the next block is fetched into.", "l1 l2",
      0, 1,  0, 1,  linear, none, direct, always},
-    {"thread_work", "Least work that is worth a thread, in estimated microseconds.", "",
+    {"thread_work", "Least work for each of two threads, in estimated microseconds; more threads need more each.", "",
      0, huge,  1, 100,  ratios, none, engine, threads},
     {"split", "The dimension that threads share.", "m n k stack",
      0, 3,  0, 3,  linear, none, engine, threads},

@@ -109,7 +109,8 @@ Sharing choose_sharing(const Job& job, double cycles, tuned_plan& plan, Recipe& 
 
     fill(plan.thread_work, default_thread_work);
     const double worth = plan.thread_work > 0 ? microseconds / plan.thread_work : 1e9;
-    const int threads = int(std::clamp<double>(worth, 1, job.thread_limit));
+    // The caller hands work to one thread after another, so each further one needs more of it.
+    const int threads = int(std::clamp<double>(std::sqrt(2 * worth), 1, job.thread_limit));
     Index parts_a_matrix = 1;
     if (threads > 1) {
         // Spare parts even out unequal cores, but each repeats some set-up.

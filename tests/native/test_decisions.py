@@ -158,7 +158,7 @@ def test_threads_share_the_long_dimension(problem, split):
     for threads in (2, 16, 128):
         decision = decide(problem._replace(threads=threads))
         assert Plan.from_struct(decision.plan).split == split
-        assert decision.threads >= min(threads, 64)
+        assert decision.threads >= min(threads, 16)
 
 
 def test_cores_of_unequal_speed_get_spare_parts_and_blocks_for_the_smallest_cache():
