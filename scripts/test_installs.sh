@@ -22,7 +22,9 @@ cp "$sdist" "$wheel" "$root/dist"
 
 # With only the environment on the PATH, there is no compiler to be found.
 use() {
-    PATH=$work/venv/bin TUNED_CACHE_DIR=$(mktemp -d -p "$work") /bin/sh -ec '
+    local cache
+    cache=$(mktemp -d -p "$work")
+    PATH=$work/venv/bin TUNED_CACHE_DIR=$cache /bin/sh -ec '
         tune --quiet --budget 5s --dtype float64 --threads 1
         python -c "
 import importlib.resources, numpy as np, tuned

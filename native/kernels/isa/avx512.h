@@ -61,11 +61,13 @@ class FirstLanes {
         else
             return (Vector)_mm512_mask_mov_epi32(ones, mask_, (__m512i)value);
     }
+    // Given the intrinsic, Clang may compute all lanes and mask afterwards, which raises flags.
     TUNED_INLINE Vector fused(Vector a, Vector b, Vector sum) const {
         if constexpr (wide)
-            return _mm512_mask3_fmadd_pd(a, b, sum, mask_);
+            asm("vfmadd231pd %2, %1, %0%{%3%}" : "+v"(sum) : "v"(a), "v"(b), "Yk"(mask_));
         else
-            return _mm512_mask3_fmadd_ps(a, b, sum, mask_);
+            asm("vfmadd231ps %2, %1, %0%{%3%}" : "+v"(sum) : "v"(a), "v"(b), "Yk"(mask_));
+        return sum;
     }
 
    private:
