@@ -87,11 +87,16 @@ Outcome outcome_of(tuned_status status) {
 
 Outcome launch(tuned_call& call, const char* name) {
     const bool watches_flags = name && call.dtype >= TUNED_FLOAT16;
-    // Reading the flags is much cheaper than clearing them.
+    const bool is_short = work_of(call) < work_worth_releasing_gil;
+    // Even reading the flags is a tenth of a tiny call. If it can be repeated, look only
+    // afterwards, and start again in the rare case that a flag, perhaps an old one, is up.
+    if (is_short && !call.beta) {
+        const tuned_status status = tuned_multiply(&call);
+        if (status != TUNED_DONE || !watches_flags || !raised_flags(reported_flags))
+            return outcome_of(status);
+    }
     if (watches_flags && raised_flags(reported_flags)) std::feclearexcept(reported_flags);
-    const tuned_status status = work_of(call) < work_worth_releasing_gil
-                                    ? tuned_multiply(&call)
-                                    : multiply_without_gil(call);
+    const tuned_status status = is_short ? tuned_multiply(&call) : multiply_without_gil(call);
     if (status != TUNED_DONE) return outcome_of(status);
     const int flags = watches_flags ? raised_flags(reported_flags) : 0;
     return !flags || report(name, flags) ? Outcome::done : Outcome::raised;
