@@ -2,24 +2,52 @@
 
 #include "algorithms/gathering.h"
 #include "runtime/pool.h"
+#include "runtime/scratch.h"
 
 namespace tuned {
 namespace {
 
+constexpr Index mirrored_strip = 16;  // rows that are transposed together
+
 void mirror_triangle(Copy copy, const Matrix& c, Index n) {
-    constexpr Index smallest_square = 16;
-    if (n <= smallest_square) {
+    if (n <= mirrored_strip) {
         for (Index i = 1; i < n; ++i) copy(1, i, c.at(0, i).transposed(), c.at(i, 0));
         return;
     }
-    const Index half = round_up(n / 2, smallest_square);
+    const Index half = round_up(n / 2, mirrored_strip);
     mirror_triangle(copy, c, half);
     copy(n - half, half, c.at(0, half).transposed(), c.at(half, 0));
     mirror_triangle(copy, c.at(half, half), n - half);
 }
 
+// What the result held need not be symmetric, so the block is mirrored apart and then added.
+void add_mirrored(const Recipe& recipe, const Product& whole, Span rows, Span columns) {
+    const Kernels& kernels = *recipe.method.kernels;
+    const Index m = rows.length, n = columns.length, size = kernels.size;
+    const Scratch buffer(m * n * size), strip(mirrored_strip * m * size);
+    const auto add = [&](Index height, Index width, const Matrix& sums, const Matrix& c) {
+        for (Index i = 0; i < height; ++i) {
+            kernels.combine(width, sums.at(i, 0).data, c.at(i, 0).data, c.at(i, 0).data,
+                            {nullptr, whole.update.beta, true});
+        }
+    };
+    Product part = whole.part(rows, columns);
+    part.c = {buffer.data(), n * size, size};
+    part.update.keep = false;
+    multiply_part(recipe, part);
+    if (rows.start == columns.start) mirror_triangle(kernels.copy, part.c, m);
+    add(m, n, part.c, whole.c.at(rows.start, columns.start));
+    for (Index j = 0; rows.start != columns.start && j < n; j += mirrored_strip) {
+        const Matrix turned = {strip.data(), m * size, size};
+        const Index height = std::min(mirrored_strip, n - j);
+        kernels.copy(height, m, part.c.at(0, j).transposed(), turned);
+        add(height, m, turned, whole.c.at(columns.start + j, rows.start));
+    }
+}
+
 void multiply_mirrored(const Recipe& recipe, Product whole, Span rows, Span columns) {
     if (whole.count == 1) whole.diagonal = 0;  // a run of small matrices is computed in full
+    if (whole.update.keep) return add_mirrored(recipe, whole, rows, columns);
     const Product part = whole.part(rows, columns);
     multiply_part(recipe, part);
     for (Index item = 0; item < part.count; ++item) {

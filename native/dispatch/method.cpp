@@ -46,6 +46,7 @@ Method choose_method(const Job& job, const Shape& shape, tuned_plan& plan, const
     method.in_order = job.reproducible || job.symmetric;  // then (i, j) and (j, i) round alike
     method.dots = plan.form == form_dots;
     method.chain = !kernels.rounds ? 4096 : method.dots ? job.chain * kernels.lanes : job.chain;
+    if (method.dots && shape.m * shape.n == 1) method.chain *= 4;  // it keeps as many sets of sums
     if (method.algorithm == TUNED_ALGORITHM_TILED) method.tile = fill(plan.tile, 192);
     if (method.algorithm == TUNED_ALGORITHM_RECURSIVE) {
         method.cutoff = fill(plan.cutoff, 400);

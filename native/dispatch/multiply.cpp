@@ -45,6 +45,13 @@ bool multiply_tiny(const tuned_call& call) {
     return true;
 }
 
+// Whether a symmetric product is worth computing apart from the result that it is added to.
+bool suits_adding_a_mirror(const tuned_call& call) {
+    const Index size = size_of(call.dtype);
+    return has_blas(call.dtype) && call.mode != TUNED_MODE_REPRODUCIBLE && call.axis_count == 0 &&
+           call.k >= 64 && std::min(call.c.row_stride, call.c.column_stride) == size;
+}
+
 // A call with its plan found and its stack arranged.
 struct Request {
     tuned_decision decision;
@@ -62,9 +69,9 @@ struct Request {
         arrange_stack(call, job.product, job.stack);
         const Update& update = job.product.update;
         job.route = &route_for_shape(call.dtype, call.mode, on, job.product);
-        job.symmetric =
-            problem.layout_b == TUNED_LAYOUT_G && !update.keep && job.product.m == job.product.n;
         job.reproducible = call.mode == TUNED_MODE_REPRODUCIBLE && call.dtype >= TUNED_FLOAT16;
+        job.symmetric = problem.layout_b == TUNED_LAYOUT_G && job.product.m == job.product.n &&
+                        (!update.keep || suits_adding_a_mirror(call));
         job.chain = longest_chain(call.m, std::max<Index>(call.n, 1), job.reproducible);
         job.thread_limit = problem.threads;
 

@@ -47,8 +47,9 @@ inline Tile tile_for_rows(const Kernels& kernels, Index m, Index n,
 
 // Whether the last few columns are cheaper as dot products than as a vector that is mostly idle.
 inline bool suits_dots_at_edge(const Kernels& kernels, const Shape& shape) {
-    return shape.a_rows && shape.m >= 32 && shape.k >= 4 * kernels.lanes &&
-           shape.n <= 16 * kernels.lanes;
+    const bool is_deep_enough =
+        shape.k >= 4 * kernels.lanes || (shape.k >= 32 && edge_columns(kernels, shape.n) <= 2);
+    return shape.a_rows && shape.m >= 32 && is_deep_enough && shape.n <= 16 * kernels.lanes;
 }
 
 Tile tile_for_dots(const Kernels& kernels, Index m, Index n, Tile most);

@@ -200,3 +200,13 @@ def test_long_lists_of_points(dtype):
         a, b = operands(2051, n, k, dtype, layouts)
         check(a, b, Plan(thread_work=0), threads=2)
         check(b.T, a.T, OWN)
+
+
+@pytest.mark.parametrize("shape", [(70, 3000), (600, 70), (3, 100)])
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_a_mirrored_triangle_is_added_to_an_unsymmetric_result(shape, dtype):
+    a = whole(shape, dtype)
+    for order, beta in zip("CF", [1, -2], strict=True):
+        c = np.asarray(whole((shape[0], shape[0]), dtype, 1), order=order)
+        expected = 3 * (a @ a.T) + beta * c
+        assert np.array_equal(gemm(a, a.T, c, 3, beta, plan=Plan(thread_work=0)), expected)
