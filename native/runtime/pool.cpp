@@ -166,7 +166,10 @@ int threads_worth_waking(int threads, int64_t nanoseconds) {
     const Clock::time_point now = Clock::now();
     const Clock::duration since_last = now - std::exchange(this_thread.last_product, now);
     const bool is_short = std::chrono::nanoseconds(nanoseconds) < shortest_product_to_wake_for;
-    return is_short && since_last > Worker::stay_awake_time ? 1 : threads;
+    // Between the calls of another pool, taking its cores and giving them back costs as much.
+    const bool is_ready =
+        since_last <= Worker::stay_awake_time && !Worker::cores_are_contended(now);
+    return is_short && !is_ready ? 1 : threads;
 }
 
 void run_parts(int threads, int64_t count, void (*body)(const void*, int64_t),

@@ -17,6 +17,18 @@ constexpr auto keep_core_time = 10us;
 // separate them. So a worker is moved when it starts, and when it misses this many offers in a row.
 constexpr unsigned misses_before_moving = 8;
 
+// A yield that takes this long gave the core to a thread with real work, such as a BLAS's.
+constexpr auto displaced_time = 10us;
+constexpr auto contention_remembered = 5ms;
+std::atomic<Clock::time_point> contended_until{Clock::time_point()};
+
+void offer_core() {
+    const Clock::time_point before = Clock::now();
+    std::this_thread::yield();
+    const Clock::time_point after = Clock::now();
+    if (after - before > displaced_time) contended_until = after + contention_remembered;
+}
+
 constexpr auto pause_after_refusal = 1s;
 
 // Workers are never destroyed, so that nothing at exit waits for one or frees what it uses.
@@ -42,6 +54,8 @@ Worker* Worker::hire(int number) {
     worker->release();
     return nullptr;
 }
+
+bool Worker::cores_are_contended(Clock::time_point now) { return now < contended_until.load(); }
 
 void Worker::retire_idle() {
     for (Worker* worker : workers) {
@@ -119,7 +133,7 @@ bool Worker::await(Condition reached, Clock::duration patience) {
     if (reached()) return true;
     const Clock::time_point start = Clock::now();
     for (Clock::duration waited{}; waited < stay_awake_time; waited = Clock::now() - start) {
-        if (waited > keep_core_time) std::this_thread::yield();
+        if (waited > keep_core_time) offer_core();
         for (int look = 0; look < 16; ++look) {
             if (reached()) return true;
             relax_core();

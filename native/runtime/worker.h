@@ -32,6 +32,9 @@ class alignas(unshared_bytes) Worker : public Seat {
     // The worker of this number, started if need be. Null if it is busy or cannot be started.
     static Worker* hire(int number);
 
+    // Whether a waiting thread of ours has lately had to give its core to another's work.
+    static bool cores_are_contended(Clock::time_point now);
+
     // Ends the threads of all workers that nobody has hired. They start again when needed.
     static void retire_idle();
 
