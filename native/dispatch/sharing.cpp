@@ -26,8 +26,6 @@ Split cheapest_split(const Job& job, const Method& method, Index slab, int threa
                          std::max(product.m, product.n) &&
         result_bytes <= (2 << 20))
         return split_k;
-    // With a short k, most of the work is writing the result, whose rows threads should not share.
-    if (product.k <= 128 && product.m >= 64 * threads) return split_m;
     // Strips as wide as a block repeat no packing of B.
     if (method.pack_b && !method.pack_a && product.n >= threads * method.nc) return split_n;
     return product.n > product.m ? split_n : split_m;
