@@ -17,17 +17,17 @@ from tuner.operands import Array
 
 SAMPLED_ROWS = 24
 
+
+def fast(levels: int) -> Callable[[Array, Array], Array]:
+    plan = tuned.Plan(strassen_cutoff=1, strassen_depth=levels, paired=5)
+    return functools.partial(tuned.multiply, mode="fast", plan=plan)
+
+
 PRODUCTS: dict[str, Callable[[Array, Array], Array]] = {
     "NumPy": np.matmul,
     "accurate": tuned.multiply,
     "reproducible": functools.partial(tuned.multiply, mode="reproducible"),
-} | {
-    f"fast, {levels} levels": functools.partial(
-        tuned.multiply,
-        mode="fast",
-        plan=tuned.Plan(strassen_cutoff=1, strassen_depth=levels, paired=5),
-    )
-    for levels in (1, 2, 3)
+    **{f"fast, {levels} levels": fast(levels) for levels in (1, 2, 3)},
 }
 
 
@@ -36,8 +36,8 @@ def matrices(size: int) -> Iterator[tuple[str, Array, Array]]:
     a, b = random.standard_normal((2, size, size))
     scales = 10 ** random.uniform(-6, 6, size)
     yield "normal", a, b
-    yield "uniform in (0, 1)", *random.random((2, size, size))
-    yield "exponential", *random.exponential(size=(2, size, size))
+    yield "uniform in (0, 1)", random.random(a.shape), random.random(a.shape)
+    yield "exponential", random.exponential(size=a.shape), random.exponential(size=a.shape)
     yield "normal plus 1000", a + 1000, b + 1000
     yield "triangular", np.triu(a), np.triu(b)
     yield "rows and columns over 12 decades", a * scales[:, None], b * scales
