@@ -17,7 +17,7 @@ _MOST_TILES = 64
 _RARE_WEIGHT = 5.0
 # Fewer levels may suit the sizes that there is time for, but would hold back all bigger ones.
 # A higher cutoff does the same for the former, and carries over.
-_LEAST_DEPTH_FOR_A_CLASS = 2
+_LEAST_DEPTH_FOR_A_CLASS = 1
 # All that the fast methods read of the parameters that have no scope of their own.
 _READ_IN_FAST_MODE = ("algorithm", "kc", "nc")
 
