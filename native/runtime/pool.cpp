@@ -14,7 +14,7 @@
 namespace tuned {
 
 // What the threads of one call of run_parts share.
-struct alignas(unshared_bytes) Job {
+struct alignas(unshared_bytes) PoolJob {
     void (*body)(const void*, int64_t);
     const void* context;
     ArithmeticState arithmetic{};   // the caller's
@@ -53,7 +53,7 @@ std::optional<int64_t> claim_part(Seat& seat, bool from_front) {
 }
 
 void work_from(Seat& own) {
-    const Job& job = *own.job;
+    const PoolJob& job = *own.job;
     Seat* seat = &own;
     do {
         while (const auto part = claim_part(*seat, seat == &own)) {
@@ -65,7 +65,7 @@ void work_from(Seat& own) {
 }
 
 void work_for_caller(Seat& seat) {
-    Job& job = *seat.job;
+    PoolJob& job = *seat.job;
     this_thread.is_worker = true;
     const StopScope stoppable(&job.stop);
     job.arithmetic.apply();
@@ -82,7 +82,7 @@ void work_for_caller(Seat& seat) {
 class Team {
    public:
     // Hires in the same order every time, so that each worker gets the same parts again.
-    Team(Job& job, int threads) {
+    Team(PoolJob& job, int threads) {
         leader_.job = &job;
         Seat* last = &leader_;
         for (int number = 0; size_ < threads && may_hire(number, threads); ++number) {
@@ -179,7 +179,7 @@ void run_parts(int threads, int64_t count, void (*body)(const void*, int64_t),
         for (int64_t part = 0; part < count; ++part) body(context, part);
         return;
     }
-    Job job{body, context};
+    PoolJob job{body, context};
     try {
         const StopScope stoppable(&job.stop);
         const OpenBlasHush hush;

@@ -14,13 +14,13 @@ namespace tuned {
 // Two cache lines, because CPUs fetch them in pairs.
 constexpr size_t unshared_bytes = 128;
 
-struct Job;
+struct PoolJob;
 
 // One thread's place in a job. A job's seats form a ring.
 struct Seat {
     std::atomic<uint64_t> parts{0};  // those not yet claimed: first << 32 | end
     Seat* next = nullptr;
-    Job* job = nullptr;
+    PoolJob* job = nullptr;
 };
 
 // Its seat and state share a cache line, so that one transfer hands a job over.
