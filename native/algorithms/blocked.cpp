@@ -58,10 +58,7 @@ class Operand {
    private:
     static constexpr Index shallow = 16;
 
-    // An odd number of cache lines, so that neighbouring rows fall in different sets.
-    Index padded(Index length) const {
-        return (divide_up(length * kernels_.size, cache_line) | 1) * cache_line;
-    }
+    Index padded(Index length) const { return padded_stride(length * kernels_.size); }
 
     void pack(const Matrix& from, Index lines, Index depth, const Panels& panels) const {
         // Where a step's elements are adjacent, read a few long streams rather than many short
@@ -121,17 +118,6 @@ class BlockOrder {
     const bool rows_outermost_;
     Index i_ = 0, j_ = 0, p_ = 0;
 };
-
-// Whether the kernels of this form can read A, or B, only from a copy.
-bool must_pack_a(const Method& method, const Product& product) {
-    return method.dots && !has_contiguous_rows(product.a, product.k, method.kernels->size);
-}
-
-bool must_pack_b(const Method& method, const Product& product) {
-    const Index size = method.kernels->size;
-    return method.dots ? !has_contiguous_rows(product.b.transposed(), product.k, size)
-                       : !has_contiguous_rows(product.b, product.n, size);
-}
 
 // Multiplies the last few columns by dot products, while each block of A is still in cache.
 class DotEdge {

@@ -41,6 +41,17 @@ inline Index edge_columns(const Kernels& kernels, Index n) {
                : 0;
 }
 
+// Whether the kernels of this form can read A, or B, only from a copy.
+inline bool must_pack_a(const Method& method, const Product& product) {
+    return method.dots && !has_contiguous_rows(product.a, product.k, method.kernels->size);
+}
+
+inline bool must_pack_b(const Method& method, const Product& product) {
+    const Index size = method.kernels->size;
+    return method.dots ? !has_contiguous_rows(product.b.transposed(), product.k, size)
+                       : !has_contiguous_rows(product.b, product.n, size);
+}
+
 // An operand as tiles read it: a row of A, or a column of B, is a line.
 struct Panels {
     const char* data;

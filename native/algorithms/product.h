@@ -12,6 +12,11 @@ constexpr Index unbounded = std::numeric_limits<Index>::max() / 4;
 constexpr Index divide_up(Index total, Index each) { return (total + each - 1) / each; }
 constexpr Index round_up(Index total, Index unit) { return divide_up(total, unit) * unit; }
 
+// An odd number of cache lines, so that neighbouring rows fall in different sets.
+constexpr Index padded_stride(Index bytes) {
+    return (divide_up(bytes, cache_line) | 1) * cache_line;
+}
+
 // The size that cuts `total` into the fewest blocks within `bound`, as equal as `unit` allows.
 constexpr Index even_block(Index total, Index bound, Index unit = 1) {
     if (total <= bound) return total;

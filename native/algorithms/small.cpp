@@ -42,9 +42,8 @@ void multiply_small(const Method& method, const Product& product) {
     const Kernels& kernels = *method.kernels;
     const Index m = product.m, n = product.n, k = product.k, size = kernels.size;
     Matrix a = product.a, b = product.b;
-    const bool a_is_straight = !method.dots || has_contiguous_rows(a, k, size);
-    const bool b_is_straight = method.dots ? has_contiguous_rows(b.transposed(), k, size)
-                                           : has_contiguous_rows(b, n, size);
+    const bool a_is_straight = !must_pack_a(method, product);
+    const bool b_is_straight = !must_pack_b(method, product);
     if (a_is_straight && b_is_straight) return multiply_straight(method, product, a, b);
 
     const Index count = product.count;

@@ -64,7 +64,7 @@ class Strassen {
     void multiply_blocks(Index m, Index n, Index k, const Sum& a, const Sum& b,
                          const Sum& c) const {
         const Index kc = round_up(even_block(k, method_.kc), 2);
-        const Index row_bytes = (divide_up((kc + 1) * size, cache_line) | 1) * cache_line;
+        const Index row_bytes = padded_stride((kc + 1) * size);
         const Index mc = even_block(m, packed_bytes / row_bytes, mr_);
         const Index nc = even_block(n, packed_bytes / row_bytes, nr_);
         const Scratch a_buffer(round_up(mc, mr_) * row_bytes),
@@ -90,7 +90,7 @@ class Strassen {
     void sum_in_strips(const Sum& x, Span rows, Span columns, const Deliver& deliver) const {
         const bool by_rows = x.count == 0 || x.terms[0].x.column == size;
         const Span lines = by_rows ? rows : columns, along = by_rows ? columns : rows;
-        const Index stride = (divide_up(along.length * size, cache_line) | 1) * cache_line;
+        const Index stride = padded_stride(along.length * size);
         const Scratch buffer(strip_lines * stride);
         const Matrix strip = {buffer.data(), stride, size};
         for (Index line = 0; line < lines.length; line += strip_lines) {
