@@ -127,7 +127,7 @@ def _omissions(recording: "Recording", listed: int) -> str:
         else:
             causes["had an empty operand"] += call.calls
     left_out = total - listed
-    causes["posed cheap problems, for which there was no room"] = left_out - causes.total()
+    causes["were dropped to make room for costlier products"] = left_out - causes.total()
     details = "; ".join(f"{calls:,} {cause}" for cause, calls in causes.most_common() if calls)
     return f"{counted(left_out, 'call')} ({details})" if left_out else ""
 
@@ -146,7 +146,8 @@ def _environment_for(command: Sequence[str], mode: str) -> dict[str, str]:
         raise UsageError(f"cannot run {command[0]!r}: {cause}")
     if option := _isolating_option(command):
         raise UsageError(
-            f"Python's {option} keeps tuned out: drop it, or call tuned.enable() in the program"
+            f"Python's {option} keeps tuned from loading: drop it, "
+            "or call tuned.enable() in the program"
         )
     paths = filter(None, [str(_STARTUP_FOLDER), os.environ.get("PYTHONPATH")])
     return os.environ | {

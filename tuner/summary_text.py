@@ -28,7 +28,7 @@ def lines_of(summary: "Summary") -> Iterator[str]:
             others = counted(summary.other_calls, "call")
             yield f"and {others} of cheaper products, in {summary.other_seconds:.3f} s"
         yield ""
-        yield f"Speeds are over {summary.reference}, replayed in each product's condition."
+        yield f"Speeds compare with {summary.reference}, on random data in the same condition."
         if summary.handicap:
             yield summary.handicap
         if any(product.speeds and product.speeds.disturbed for product in summary.products):

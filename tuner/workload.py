@@ -36,7 +36,7 @@ COLUMNS = (
 REQUIRED_COLUMNS = ("m", "n", "k")
 CONTRACTION_COLUMNS = ("subscripts", "sizes")
 MOST_ROWS = 100_000
-NO_PLAN_BEARS = "the contractions run in loops that need no plan"
+NO_PLAN_BEARS = "these contractions run in fixed loops, which need no plan"
 
 _MOST_NAMED = 10
 _NUMBER_COLUMNS = ("batch", "m", "n", "k", "largest", "calls")
@@ -123,7 +123,7 @@ def load_workload(
 ) -> list[Row]:
     """Read and check a workload, and give its rows or those of `dtypes`.
 
-    A contraction gives way to the products that its steps amount to, unless it is to be kept.
+    Without `keep_contractions`, a contraction is replaced by the products of its steps.
     Rows too big for the free memory are left out with a warning. Raises UsageError if no row is
     left, or for the first bad one, naming it and the cause.
     """

@@ -212,7 +212,7 @@ def test_an_interrupted_run_lists_each_class_once_and_exits_by_the_signal(comman
     [row] = [line for line in out.splitlines() if "tile=37" in line]
     assert (status, row.split()[2:5]) == (143, ["4", "50.0", "1.50x"])
     assert "interrupted: 2 plans confirmed" in out
-    assert "did not cover 1 search;" in out
+    assert "1 search did not finish;" in out
 
 
 @pytest.mark.parametrize("quiet", [False, True])

@@ -250,8 +250,8 @@ def test_a_failed_program_does_not_cost_the_last_recording(tmp_path):
     [
         ([], "calls.csv", "give a command"),
         (["no-such-program"], "calls.csv", "'no-such-program': it was not found"),
-        ([sys.executable, "-uI", "app.py"], "calls.csv", "-I keeps tuned out"),
-        ([sys.executable, "-X", "dev", "-E", "app.py"], "calls.csv", "-E keeps tuned out"),
+        ([sys.executable, "-uI", "app.py"], "calls.csv", "-I keeps tuned from loading"),
+        ([sys.executable, "-X", "dev", "-E", "app.py"], "calls.csv", "-E keeps tuned from loading"),
         ([sys.executable, "-c", "open('ran', 'w')"], "missing/calls.csv", "cannot write"),
         ([sys.executable, "-c", "open('ran', 'w')"], ".", "cannot write"),
     ],

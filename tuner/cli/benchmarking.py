@@ -65,7 +65,7 @@ def _print_scaling(table: pd.DataFrame) -> None:
     if len(means) == 1:
         say("The thread limit is 1, so there is no scaling to show.")
     elif not can_limit_numpy():
-        say("This BLAS takes no thread limit, so NumPy may use all cores in every row.")
+        say("This BLAS's threads cannot be limited, so NumPy may use all cores in every row.")
 
 
 def _describe(row: dict[Any, Any]) -> str:
@@ -86,7 +86,7 @@ def _print_each_limit(table: pd.DataFrame, is_ladder: bool, algorithms: bool) ->
             _print_algorithms(part, is_ladder)
     if is_ladder:
         say()
-        say("Time ratio: over the size before. 8 is ideal; a jump shows a cache cliff.")
+        say("Time ratio: to the previous size. Expect 8, or more where a cache overflows.")
     if table["seconds"].isna().any():
         say(f"Sizes are {_LEFT_OUT} where one product would take over {LONGEST_SECONDS:g} s.")
 

@@ -30,7 +30,7 @@ def _examples(*lines: str) -> str:
     ),
 )
 @options.budget("2m")
-@options.dtypes
+@options.dtypes("Tune mainly for this dtype, such as float32.")
 @options.threads
 @options.workload
 @click.option(
@@ -42,8 +42,8 @@ def _examples(*lines: str) -> str:
 def tune(context: click.Context, /, **settings: Any) -> None:
     """Find the fastest way to multiply matrices on this machine, and remember it.
 
-    Without a command, search for plans and keep the winners in this host's profile, where
-    `tuned.multiply` finds them. Each run goes on from the last.
+    Without a command, time many block sizes and other settings, and save the fastest in this
+    machine's profile, a file that `import tuned` loads. Each run continues the last one's search.
     """
     if not context.invoked_subcommand:
         started = time.monotonic()  # the imports count against the budget
@@ -59,7 +59,7 @@ def tune(context: click.Context, /, **settings: Any) -> None:
 @tune.command(epilog=_examples("tune show", "tune show --json"))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for other programs.")
 def show(as_json: bool) -> None:
-    """List the plans that this host uses."""
+    """Print the tuned settings that this machine uses."""
     from tuner.cli import profiles
 
     profiles.show_json() if as_json else profiles.show()
@@ -69,9 +69,9 @@ def show(as_json: bool) -> None:
 @click.argument("file", type=click.Path(readable=False))
 @options.quiet
 def export(file: str) -> None:
-    """Copy this host's profile to a file, or into a folder.
+    """Copy this machine's profile to a file, or into a folder.
 
-    Hosts with the same CPU can then `tune import` it, or name it in TUNED_PROFILE.
+    Machines with the same type of CPU can then `tune import` it, or name it in TUNED_PROFILE.
     """
     from tuner.cli import profiles
 
@@ -82,7 +82,7 @@ def export(file: str) -> None:
 @click.argument("file", type=click.Path(exists=True, dir_okay=False))
 @options.quiet
 def import_(file: str) -> None:
-    """Add an exported profile's plans to the cache."""
+    """Merge an exported profile into this machine's."""
     from tuner.cli import profiles
 
     profiles.import_(file)
@@ -92,7 +92,7 @@ def import_(file: str) -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first, even on a terminal.")
 @options.quiet
 def clear(yes: bool) -> None:
-    """Delete this CPU's profile and trials from the cache."""
+    """Delete this CPU's profile and tuning history."""
     from tuner.cli import profiles
 
     profiles.clear(ask=not yes)
@@ -100,12 +100,12 @@ def clear(yes: bool) -> None:
 
 @tune.command(epilog=_examples("tune report", "tune report --html report.html --csv trials.csv"))
 @options.output("--html", help="Also write a page of plots, which works offline.")
-@options.output("--csv", help="Also write every trial.")
+@options.output("--csv", help="Also write a row for each candidate that was timed.")
 @click.option(
     "--threads",
     type=click.IntRange(min=1),
     metavar="N",
-    help="List the classes at this thread limit, not at the highest.",
+    help="Show only the speeds for this thread limit.",
 )
 @options.quiet
 def report(html: Path | None, csv: Path | None, threads: int | None) -> None:
@@ -124,14 +124,21 @@ def report(html: Path | None, csv: Path | None, threads: int | None) -> None:
     )
 )
 @options.workload
-@options.dtypes
+@options.dtypes("Time this dtype, such as float32.")
 @options.threads_or_scaling
 @options.mode
-@click.option("--algorithms", is_flag=True, help="Also time standard, tiled, recursive and packed.")
+@click.option(
+    "--algorithms",
+    is_flag=True,
+    help="Also time the algorithms standard, tiled, recursive and packed.",
+)
 @options.output("--csv", help="Also write the timings.")
 @options.quiet
 def bench(threads: tuple[int | str, ...], **settings: Any) -> None:
-    """Time multiply beside NumPy, on squares, across threads or on a workload."""
+    """Time tuned.multiply beside NumPy.
+
+    The products are square matrices of many sizes, unless --workload lists others.
+    """
     from tuner.cli.benchmarking import bench_and_print
 
     limits = [limit for limit in threads if limit != options.SCALING]
@@ -149,10 +156,10 @@ def bench(threads: tuple[int | str, ...], **settings: Any) -> None:
 @options.quiet
 @_program
 def learn(**settings: Any) -> None:
-    """Run a Python program once, and tune for the products that it makes.
+    """Run a Python program once, and tune for its matrix products.
 
-    However the program ends, Ctrl-C included, the search follows. Then `tune run` runs it with
-    what was learnt.
+    The search starts when the program ends, even if you stop it with Ctrl-C. Afterwards, start
+    the program with `tune run` to use the results.
     """
     from tuner import launch
     from tuner.cli.learning import learn
@@ -168,7 +175,7 @@ def learn(**settings: Any) -> None:
 @click.option("--summary", is_flag=True, help="Afterwards, say on stderr what its products gained.")
 @_program
 def run(mode: str, summary: bool, command: tuple[str, ...]) -> None:
-    """Run a Python program with its NumPy products sped up."""
+    """Run a Python program with faster matrix products."""
     from tuner import launch
 
     if not summary:
@@ -186,7 +193,7 @@ def run(mode: str, summary: bool, command: tuple[str, ...]) -> None:
 @options.mode
 @_program
 def record(output: Path, mode: str, command: tuple[str, ...]) -> None:
-    """Run a Python program, and list the products that it makes."""
+    """Run a Python program, and list its matrix products in a file."""
     from tuner import launch
 
     launch.exit_like(launch.record(command, output, mode=mode))

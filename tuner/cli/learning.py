@@ -46,7 +46,7 @@ def learn(
     say()
     say(
         f"The program ran for {duration(run.seconds)}. Searching for {duration(budget)}, "
-        f"on {count_threads(max(threads))}; Ctrl-C ends that and keeps what was found."
+        f"on {count_threads(max(threads))}; Ctrl-C stops early and keeps what was found."
     )
     with progress_bar() as show_progress:
 
@@ -79,7 +79,7 @@ def _say_outcome(result: tuner.TuningResult) -> None:
     say(f"{counted(result.trials, 'trial')} in {duration(result.seconds)}{ending}: {found}")
     if result.skipped:
         unreached = counted(len(result.skipped), "product")
-        say(f"The search did not finish {unreached}; another run goes on from here.")
+        say(f"The search did not finish {unreached}; run the same command again to continue.")
 
 
 def _say_all(lines: Iterable[str]) -> None:

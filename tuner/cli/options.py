@@ -72,6 +72,13 @@ def budget(default: str) -> Callable[[Any], Any]:
     )
 
 
+def dtypes(help: str) -> Callable[[Any], Any]:
+    """The dtypes to work on."""
+    return click.option(
+        "--dtype", "dtypes", metavar="TYPE", multiple=True, help=f"{help} Repeatable."
+    )
+
+
 quiet = click.option(
     "-q",
     "--quiet",
@@ -80,19 +87,12 @@ quiet = click.option(
     callback=_remember_quiet,
     help="Print only warnings and errors.",
 )
-dtypes = click.option(
-    "--dtype",
-    "dtypes",
-    metavar="TYPE",
-    multiple=True,
-    help="Only this dtype, such as float32. Repeatable.",
-)
 threads = click.option(
     "--threads",
     type=click.IntRange(min=1),
     metavar="N",
     multiple=True,
-    help="Only this thread limit. Repeatable.",
+    help="Tune for programs that may use N threads. Repeatable.",
 )
 threads_or_scaling = click.option(
     "--threads",
@@ -101,7 +101,7 @@ threads_or_scaling = click.option(
     multiple=True,
     is_flag=False,
     flag_value=SCALING,
-    help="Only this thread limit. Repeatable. Without N, show how speed grows with threads.",
+    help="Use up to N threads. Repeatable. Without N, show how speed grows with threads.",
 )
 workload = click.option(
     "--workload",

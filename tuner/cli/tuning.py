@@ -47,7 +47,7 @@ def _summarise(result: tuner.TuningResult) -> None:
         say("The budget ran out before the first trial; give it a longer --budget.")
     elif result.skipped:
         unreached = counted(len(result.skipped), "search", "searches")
-        say(f"The time did not cover {unreached}; run it again to go on.")
+        say(f"{unreached} did not finish; run the same command again to continue.")
     if entries or result.calibration:
         say(f"Profile: {result.profile}")
         say("`tune report` says what was gained, and whether a longer search would pay.")
@@ -56,7 +56,7 @@ def _summarise(result: tuner.TuningResult) -> None:
 
 def _describe(calibration: tuner.Calibration) -> str:
     if not calibration.replaced:
-        return "No calibration proved faster than the one in force, which stays."
+        return "No new calibration proved faster, so the current one stays."
     gains = calibration.gains
     parts = ", ".join(f"{gains[name]:.2f}x {name}" for name in ("warm", "cold") if name in gains)
     return f"The new calibration is {calibration.gain:.2f}x as fast as the last ({parts})."

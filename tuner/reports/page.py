@@ -109,9 +109,9 @@ def _settings(findings: Findings) -> Iterator[str]:
         return
     yield _tag(
         "p",
-        "Changes in speed, from trials that changed one setting and nothing else. Gained is for "
-        "the value in force beside the untuned one. If set wrong is for a typical other value "
-        "beside that in force. They hold on the share of the work that the setting affects.",
+        "Changes in speed, from trials that changed only one setting. “Gained” compares the value "
+        "in force with the untuned one. “If set wrong” compares a typical other value with the one "
+        "in force. Both apply only to the share of the work under “on”.",
     )
     for scope, title in _SCOPES.items():
         if rows := [_worth_cells(worth) for worth in findings.worths if worth.scope == scope]:
@@ -123,8 +123,8 @@ def _settings(findings: Findings) -> Iterator[str]:
         yield _tag("h2", "Speed at each value tried")
         yield _tag(
             "p",
-            "Beside the value in force, which is blue. A value that looked slow was dropped after "
-            "few timings, so a lone dip can be noise.",
+            "Speeds are relative to the value in force, which is blue. A value that looked slow "
+            "was dropped after few timings, so a lone dip can be noise.",
         )
         yield from _grid(map(_worth_panel, curves[:_MOST_CURVES]), "narrow")
 
@@ -151,7 +151,7 @@ def _search(findings: Findings) -> Iterator[str]:
         yield _plot(figures.best_over_time(findings.searched))
         yield _tag(
             "p",
-            "The best speed so far by the searches' own timings, which are a little lucky. "
+            "The best speed so far by the searches' own timings, which are a little optimistic. "
             "Several searches are drawn as if they had run side by side.",
         )
 

@@ -70,7 +70,7 @@ def confirm(
     # Short of CPUs, using fewer threads wins for real, but not for long.
     threads = max(case.problem.threads for case in cases)
     if threads > 1 and bench.free_cpus() < _CPUS_PER_THREAD * threads:
-        message = "other programs are busy, so what serves several threads may stay as it is"
+        message = "other programs are busy, so some gains on several threads could not be confirmed"
         warnings.warn(message, RuntimeWarning, stacklevel=1)
         return Verdict(gains, "host busy")
     return Verdict(gains)
