@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "algorithms/cut.h"
+#include "kernels/fast_contract.h"
 #include "runtime/scratch.h"
 
 namespace tuned {
@@ -46,7 +47,7 @@ class Survey {
    public:
     Survey(const Schedule& schedule, const Matrix& x, Index lines, Index depth)
         : schedule_(schedule),
-          fast_(schedule.route->kernels->fast),
+          fast_(*schedule.route->kernels->fast),
           x_(x),
           lines_(lines),
           depth_(depth) {
@@ -97,9 +98,9 @@ class Survey {
         const Index bytes = 2 * of_columns.size() * size;
         share_pass(schedule, schedule.threads(), of_rows.size(), 1, bytes, [&](Span rows, Span) {
             for (Index i = rows.start; i < rows.start + rows.length; ++i) {
-                schedule.route->kernels->fast.scale_line(of_columns.size(), from.at(i, 0).data,
-                                                         &of_rows[i], bytes_of(of_columns.data()),
-                                                         to.at(i, 0).data);
+                schedule.route->kernels->fast->scale_line(of_columns.size(), from.at(i, 0).data,
+                                                          &of_rows[i], bytes_of(of_columns.data()),
+                                                          to.at(i, 0).data);
                 checkpoint(16 * of_columns.size());
             }
         });

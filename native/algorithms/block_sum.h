@@ -1,6 +1,7 @@
 // A signed sum of equal blocks of one matrix: what Strassen's recursion multiplies and updates.
 #pragma once
 #include "algorithms/product.h"
+#include "kernels/fast_contract.h"
 
 namespace tuned {
 

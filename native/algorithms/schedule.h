@@ -81,6 +81,7 @@ enum class Mirror {
 };
 
 struct DenseKernel;
+struct PairedKernel;
 struct RowDotKernels;
 
 // How a stack of small matrices goes through the kernels of its own.

@@ -117,7 +117,7 @@ class Strassen {
                 char* row = term->x.at(i, 0).data;
                 const LineTerm lines[] = {{row, &one},
                                           {tile.data() + i * run.c_row, &term->factor}};
-                schedule_.tiling.kernels->fast.sum_lines(term->columns, lines, 2, 0, row);
+                schedule_.tiling.kernels->fast->sum_lines(term->columns, lines, 2, 0, row);
             }
         }
     }

@@ -49,7 +49,7 @@ class SummedOperand final : public Operand {
 
     // Sums the way that the terms lie, a strip at a time, and then rearranges the strip.
     void write(const BlockSum<Number>& sum, Index lines, Index steps, const Panels& to) const {
-        const FastKernels& fast = kernels_.fast;
+        const FastKernels& fast = *kernels_.fast;
         const Index ahead = schedule_.memory.stream_ahead, streams = schedule_.memory.streams;
         const bool along_depth = sum.count == 0 || sum.terms[0].x.column == size;
         if (along_depth && !is_b_)
@@ -82,9 +82,9 @@ class SummedOperand final : public Operand {
 
     void sum_pairs(Index lines, Index steps, const Panels& panels) const {
         for (Index line = 0; !is_b_ && line < lines; ++line)
-            kernels_.fast.sum_row_pairs(steps, panels.data + line * panels.line);
+            kernels_.fast->sum_row_pairs(steps, panels.data + line * panels.line);
         for (Index panel = 0; is_b_ && panel * tile_lines < lines; ++panel)
-            kernels_.fast.sum_column_pairs(steps, tile_lines, panels.after(panel).data);
+            kernels_.fast->sum_column_pairs(steps, tile_lines, panels.after(panel).data);
     }
 
     const Schedule& schedule_;

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "dispatch/choices.h"
+#include "kernels/fast_contract.h"
 #include "runtime/scratch.h"
 
 namespace tuned {
@@ -66,9 +67,8 @@ bool choose_fast_path(Draft& draft, tuned_mode mode) {
     Schedule& schedule = draft.schedule;
     Shape& shape = draft.shape;
     const Kernels& kernels = shape.kernels();
-    if (kernels.fast.tile_count == 0 || shape.converts_an_operand() || shape.c->converts ||
-        draft.is_symmetric || (kernels.rounds && mode != TUNED_MODE_FAST) ||
-        !is_blocked(schedule.algorithm))
+    if (!kernels.fast || shape.converts_an_operand() || shape.c->converts || draft.is_symmetric ||
+        (kernels.rounds && mode != TUNED_MODE_FAST) || !is_blocked(schedule.algorithm))
         return false;
     if (!(shape.a_rows || shape.a_columns) || !(shape.b_rows || shape.b_columns) || !shape.c_rows)
         return false;
@@ -80,7 +80,7 @@ bool choose_fast_path(Draft& draft, tuned_mode mode) {
     for (fast.levels = 0; fast.levels < most_levels && side >> (fast.levels + 1) >= fast.cutoff;)
         ++fast.levels;
     fast.paired = given_or(plan.paired, paired_by_default(kernels, machine));
-    fast.tile = &tile_for(kernels.fast, fast.paired);
+    fast.tile = &tile_for(*kernels.fast, fast.paired);
     if (fast.levels == 0 && (fast.tile->paired_rows == 0 || side < least_paired(draft)))
         return false;
     fast.may_copy = fast.levels > 0 || side >= machine.copies_from;

@@ -2,7 +2,6 @@
 #pragma once
 #include "kernels/copy.h"
 #include "kernels/dot.h"
-#include "kernels/fast.h"
 #include "kernels/stream.h"
 #include "kernels/tile.h"
 
@@ -37,7 +36,8 @@ void combine(Index length, const char* x, const char* y, char* to, const Update&
 template <class Math>
 class Family {
    public:
-    static constexpr Kernels make(const char* name, const StackKernels* stacks = nullptr) {
+    static constexpr Kernels make(const char* name, const StackKernels* stacks = nullptr,
+                                  const FastKernels* fast = nullptr) {
         Kernels kernels = {};
         kernels.name = name;
         kernels.size = Math::size;
@@ -50,8 +50,7 @@ class Family {
         kernels.copy = Copier<Math::size>::copy;
         kernels.combine = combine<Math>;
         kernels.stacks = stacks;
-        if constexpr (Math::components == 1 && Math::group == 1)
-            kernels.fast = fast_kernels<Math>();
+        kernels.fast = fast;
         add_tiles(kernels, std::make_integer_sequence<int, most_tile_vectors * most_tile_rows>{});
         add_dots(kernels, std::make_integer_sequence<int, most_dot_rows * most_dot_columns>{});
         add_streams<Math::rounds ? most_streamed_rows / Math::components : 2>(kernels);
@@ -126,6 +125,7 @@ extern const Kernels float32, float64, complex64, complex128;
 extern const Kernels int32, int64, bits, pairs, vnni_pairs, vnni_quads;
 extern const StackKernels float32_stacks, float64_stacks, complex64_stacks, complex128_stacks;
 extern const StackKernels int32_stacks, int64_stacks;
+extern const FastKernels float32_fast, float64_fast, int32_fast, int64_fast;
 }  // namespace TUNED_ISA
 
 }  // namespace tuned

@@ -1,10 +1,8 @@
 // What the kernels give to the algorithms that do fewer multiplications. Strides are in bytes.
 #pragma once
-#include <cstdint>
+#include "kernels/kernels.h"
 
 namespace tuned {
-
-using Index = int64_t;
 
 // One whole tile, over an even number of steps; each even step is paired with the next.
 // A's rows and B's panel are contiguous. One more step in each holds the sums of their pairs.

@@ -1,13 +1,15 @@
 // The contract between the algorithms, which see only bytes, and the kernels, which are compiled
 // once for each type and instruction set. All strides are in bytes.
 #pragma once
-#include "kernels/fast_contract.h"
+#include <cstdint>
 
 // Kernels may only call shared code that is sure to be inlined: of an out-of-line copy, the linker
 // could keep the one that was compiled for an instruction set that the host lacks.
 #define TUNED_INLINE inline __attribute__((always_inline))
 
 namespace tuned {
+
+using Index = int64_t;
 
 constexpr Index cache_line = 64;
 
@@ -86,6 +88,7 @@ struct TallKernel {
 };
 
 struct StackKernels;  // in stack_contract.h
+struct FastKernels;   // in fast_contract.h
 
 // Takes any strides.
 using Copy = void (*)(Index rows, Index columns, const Matrix& from, const Matrix& to);
@@ -125,7 +128,7 @@ struct Kernels {
     // The triple loop, on any strides but for contiguous rows in c.
     void (*standard)(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const Matrix& c,
                      const Update& update);
-    FastKernels fast;  // only for real numbers and whole integers
+    const FastKernels* fast;  // null except for real numbers and whole integers
 
     Copy copy;
     // to = alpha * x + beta * y, as `update` says; contiguous, and `to` may be x or y.

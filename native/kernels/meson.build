@@ -43,7 +43,7 @@ foreach isa, flags : instruction_sets
     builds += [[isa, flags + vnni_flags[isa], ['vnni']]]
     flags += '-DTUNED_WITH_VNNI'
   endif
-  builds += [[isa, flags, ['floats', 'integers', 'stacks', 'sweeps', 'narrow_sweeps', 'routes', 'casts']]]
+  builds += [[isa, flags, ['floats', 'integers', 'fast', 'stacks', 'sweeps', 'narrow_sweeps', 'routes', 'casts']]]
 endforeach
 
 kernel_libraries = []

@@ -5,6 +5,7 @@
 
 #include "algorithms/driver.h"
 #include "algorithms/strassen.h"
+#include "kernels/fast_contract.h"
 #include "runtime/pool.h"
 
 using namespace tuned;
@@ -18,6 +19,7 @@ bool is_parallel = false;
 namespace {
 
 Kernels kernels;
+FastKernels fast;
 Route route;
 int spare_threads = 1 << 20;  // that the current thread may lead
 
@@ -83,15 +85,16 @@ void make_up_kernels(Index lanes) {
     kernels.combine = [](Index length, const char* x, const char*, char*, const Update&) {
         on_pass(x, length);
     };
-    kernels.fast.tiles[kernels.fast.tile_count++] = {8, 3, 0, [](const PairedRun& paired) {
-                                                         TileRun run = {};
-                                                         run.count = 1;
-                                                         run.depth = paired.depth;
-                                                         on_tile(run, 8, 3 * kernels.lanes);
-                                                     }};
-    kernels.fast.sum_lines = [](Index length, const LineTerm* terms, int count, Index, char*) {
+    fast.tiles[fast.tile_count++] = {8, 3, 0, [](const PairedRun& paired) {
+                                         TileRun run = {};
+                                         run.count = 1;
+                                         run.depth = paired.depth;
+                                         on_tile(run, 8, 3 * kernels.lanes);
+                                     }};
+    fast.sum_lines = [](Index length, const LineTerm* terms, int count, Index, char*) {
         if (count > 0) on_pass(terms[0].line, length);
     };
+    kernels.fast = &fast;
     route = {&kernels, kernels.size, nullptr, nullptr, on_copy};
 }
 

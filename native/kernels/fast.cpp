@@ -1,7 +1,8 @@
 // The kernels under Strassen's recursion: a tile that may halve its multiplications and is added to
 // several blocks of the result, and the passes that survey and scale operands beforehand.
-#pragma once
-#include "kernels/tile.h"
+#include "kernels/arithmetic.h"
+#include "kernels/fast_contract.h"
+#include "kernels/prefetch.h"
 
 namespace tuned {
 namespace {
@@ -220,4 +221,13 @@ constexpr FastKernels fast_kernels() {
 }
 
 }  // namespace
+
+namespace TUNED_ISA {
+extern const FastKernels float32_fast, float64_fast, int32_fast, int64_fast;
+constexpr FastKernels float32_fast = fast_kernels<Arithmetic<float>>();
+constexpr FastKernels float64_fast = fast_kernels<Arithmetic<double>>();
+constexpr FastKernels int32_fast = fast_kernels<Arithmetic<uint32_t>>();
+constexpr FastKernels int64_fast = fast_kernels<Arithmetic<uint64_t>>();
+}  // namespace TUNED_ISA
+
 }  // namespace tuned
