@@ -23,6 +23,8 @@ struct Coefficients {
     double prefetch_a, prefetch_b, prefetch_l2, prefetch_c, prefetch_next, lead, prefetch_doubt,
         cold_load, prefetch_paired, stream_ahead, row_ahead, stack_lead, stream_from,
         least_streamed, streams, long_stream;
+    double trial_time, tile_margin, sweep_margin, box_stall, sweep_stall, stage_spill, run_start,
+        l1_rate, l3_ceiling;
     double narrow_from, strassen_cutoff, strassen_depth, paired, paired_from, paired_int32_from,
         paired_int64_from, fast_depth, copies_from;
 };

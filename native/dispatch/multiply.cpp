@@ -18,11 +18,6 @@
 namespace tuned {
 namespace {
 
-Schedule schedule_of(const tuned_call& call) {
-    static thread_local RecentSchedules recent;
-    return recent.of(call);
-}
-
 // What consult() would come to, without asking for the thread limit or the profile.
 [[gnu::flatten]] bool multiply_tiny(const tuned_call& call) {
     if (!is_tiny(call) || (call.plan ? !is_plain(*call.plan) : may_have_entry(call))) return false;
@@ -132,6 +127,11 @@ tuned_status multiply(const tuned_call& call) {
 }
 
 }  // namespace
+
+Schedule schedule_of(const tuned_call& call) {
+    static thread_local RecentSchedules recent;
+    return recent.of(call);
+}
 
 void drop_lookahead(Schedule& schedule) {
     schedule.if_cached.slowest_load = 0;

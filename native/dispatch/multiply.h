@@ -4,6 +4,9 @@
 
 namespace tuned {
 
+// From the thread's latest if it is among them. The call gives its thread limit. Not on a worker.
+Schedule schedule_of(const tuned_call& call);
+
 // Like tuned_multiply, but takes the default plan in place of NumPy. Not on a worker.
 void multiply_unaided(tuned_call call);
 
