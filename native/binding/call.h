@@ -41,6 +41,8 @@ class Call {
     // Frees the memory that NumPy is about to need.
     void drop_arrays() { a_ = {}, b_ = {}, out_ = {}, c_ = {}, parent_ = {}, child_ = {}; }
 
+    bool went_by_steps() const { return false; }
+
     Description describe();
 
    private:
@@ -71,18 +73,18 @@ class Call {
     Geometry geometry_;
 };
 
-// Computes the product in the engine, or else by calling `numpy_way(reason)`.
-template <class NumPyWay>
-PyObject* serve(const Request& request, NumPyWay numpy_way) {
+// Has a Call or a Contraction compute it in the engine, or else calls `numpy_way(reason)`.
+template <class Job = Call, class OwnRequest, class NumPyWay>
+PyObject* serve(const OwnRequest& request, NumPyWay numpy_way) {
     const bool recorded = is_recording();
     const Timing timing = recorded ? start_timing(request) : Timing{};
-    Call call(request);
-    PyObject* result = call.compute();
-    if (call.reason() != Reason::none) {
-        call.drop_arrays();
-        result = numpy_way(call.reason());
+    Job job(request);
+    PyObject* result = job.compute();
+    if (job.reason() != Reason::none) {
+        job.drop_arrays();
+        result = numpy_way(job.reason());
     }
-    if (recorded && result) record(call.describe(), timing);
+    if (recorded && result && !job.went_by_steps()) record(job.describe(), timing);
     return result;
 }
 

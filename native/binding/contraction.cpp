@@ -2,91 +2,21 @@
 
 #include <algorithm>
 #include <cfenv>
-#include <cstdlib>
-#include <cstring>
 #include <tuple>
 
 #include "binding/analysis.h"
-#include "binding/call.h"
 #include "binding/launch.h"
 #include "binding/overlap.h"
-#include "binding/short_contraction.h"
 #include "binding/subclasses.h"
 #include "dispatch/summation.h"
 
 namespace tuned::binding {
 namespace {
 
-// In multiply-adds of NumPy's own loop. Finding an order takes as long as the second of these, so
-// below it one order serves all sizes. Below the first, no order is much quicker than another.
-constexpr double work_worth_an_order = 1 << 8, work_worth_its_own_order = 1 << 16;
-// With `optimize`, NumPy does much less than that loop.
-constexpr double work_worth_its_own_order_with_optimize = 1 << 20;
-constexpr int64_t typical_size = 4;
-
-// einsum converts its operands as it goes. A copy of a big one has to be used this often to pay.
-constexpr double uses_worth_a_copy = 8;
-constexpr npy_intp elements_copied_anyway = 1 << 15;
-
-constexpr npy_intp longest_short_sum = 1 << 14;  // which a ShortContraction would take too
-
 // Asking for the steps takes microseconds.
 constexpr double work_worth_a_look_up = 1 << 22;
 
-// To two binary digits: 1, 2, 3, 4, 6, 8, 12...
-int64_t rounded(int64_t size) {
-    const int dropped = std::max(0, 62 - __builtin_clzll(static_cast<uint64_t>(size)));
-    return size >> dropped << dropped;
-}
-
-// einsum's casts, unlike any others, are silent about floating-point flags.
-bool copy_into(PyArrayObject* target, PyArrayObject* source, bool silently) {
-    PyArray_Descr* descr = PyArray_DESCR(target);
-    if (!silently || PyArray_CanCastTypeTo(PyArray_DESCR(source), descr, NPY_SAFE_CASTING)) {
-        return PyArray_CopyInto(target, source) == 0;
-    }
-    char all_axes[] = "...";
-    return Ref(reinterpret_cast<PyObject*>(
-                   PyArray_EinsteinSum(all_axes, 1, &source, engine_types[descr->type_num].descr,
-                                       NPY_KEEPORDER, NPY_UNSAFE_CASTING, target)))
-        .get();
-}
-
-bool is_inexact(PyArray_Descr* descr) {
-    return PyDataType_ISFLOAT(descr) || PyDataType_ISCOMPLEX(descr);
-}
-
-const char* name_in_errors(Entry entry) {
-    if (is_ufunc(entry)) return name_of(entry);
-    return entry != Entry::vdot && numpy.at_least_2_3 ? "dot" : nullptr;
-}
-
 }  // namespace
-
-std::optional<PyObject*> short_sum(Entry entry, tuned_mode mode, PyObject* a, PyObject* b) {
-    if (!PyArray_CheckExact(a) || !PyArray_CheckExact(b)) return std::nullopt;
-    PyArrayObject *x = as_array(a), *y = as_array(b);
-    PyArray_Descr* descr = PyArray_DESCR(x);
-    if (PyArray_NDIM(x) != 1 || PyArray_NDIM(y) != 1 || !engine_computes(descr) ||
-        descr != engine_types[descr->type_num].descr || descr != PyArray_DESCR(y) ||
-        PyDataType_ISCOMPLEX(descr) || mode == TUNED_MODE_REPRODUCIBLE) {
-        return std::nullopt;
-    }
-    const npy_intp length = PyArray_DIM(x, 0), size = PyDataType_ELSIZE(descr);
-    if (length != PyArray_DIM(y, 0) || length < 2 || length > longest_short_sum)
-        return std::nullopt;
-    alignas(double) char sum[sizeof(double)];
-    tuned_call call{};
-    call.dtype = engine_types[descr->type_num].dtype;
-    call.mode = mode;
-    call.m = call.n = 1, call.k = length;
-    call.a = {PyArray_BYTES(x), size, PyArray_STRIDE(x, 0)};
-    call.b = {PyArray_BYTES(y), PyArray_STRIDE(y, 0), size};
-    call.c = {sum, size, size};
-    const Outcome outcome = launch(call, name_in_errors(entry));
-    if (outcome == Outcome::use_numpy) return std::nullopt;
-    return outcome == Outcome::done ? PyArray_Scalar(sum, descr, nullptr) : nullptr;
-}
 
 bool Contraction::refuse(Reason reason) {
     reason_ = reason;
@@ -199,195 +129,6 @@ bool Contraction::measure() {
     return true;
 }
 
-// einsum computes in the type that holds the operands and `out`, unless it is given one.
-bool Contraction::choose_einsum_dtype() {
-    PyArray_Descr* descrs[TUNED_MOST_OPERANDS + 1];
-    int count = 0;
-    while (count < count_) descrs[count] = PyArray_DESCR(array(count)), ++count;
-    if (out_) descrs[count++] = PyArray_DESCR(out_.array());
-    const auto all = [&](auto holds) { return std::all_of(descrs, descrs + count, holds); };
-    PyArray_Descr* plain = engine_types[descrs[0]->type_num].descr;
-    if (!request_.dtype && !request_.casting && all([&](auto* own) { return own == plain; })) {
-        descr_ = Ref::to(plain);
-        return true;
-    }
-    PyArray_Descr* chosen = nullptr;
-    if (request_.casting && !PyArray_CastingConverter(request_.casting, &casting_)) return false;
-    if (request_.dtype && !PyArray_DescrConverter(request_.dtype, &chosen)) return false;
-    // The result would keep a byte order that is asked for, and some of the operands' metadata.
-    const bool is_plain = (!chosen || PyDataType_ISNOTSWAPPED(chosen)) &&
-                          all([](auto* own) { return !PyDataType_METADATA(own); });
-    descr_ = Ref(chosen ? chosen : PyArray_ResultType(0, nullptr, count, descrs));
-    PyArray_Descr* descr = descr_.descr();
-    if (!is_plain || !descr || !engine_computes(descr)) return false;
-    // NumPy may round an `out` of a lower kind in the middle of a sum.
-    return all([&](auto* own) { return PyArray_CanCastTypeTo(own, descr, casting_); }) &&
-           (!out_ || PyArray_CanCastTypeTo(descr, descrs[count_],
-                                           std::min(casting_, NPY_SAME_KIND_CASTING)));
-}
-
-// With `optimize`, each of NumPy's steps has the dtype of its own operands. Integers may wrap there
-// that would not in the result's, and `dtype` and `out` bear on some steps only.
-bool Contraction::steps_keep_dtype() const {
-    PyArray_Descr* descr = descr_.descr();
-    int narrow = 0, whole = 0;
-    for (int i = 0; i < count_; ++i) {
-        PyArray_Descr* own = PyArray_DESCR(array(i));
-        if (!PyArray_CanCastTypeTo(own, descr, NPY_SAFE_CASTING)) {
-            return false;
-        }
-        whole += own->type_num == descr->type_num;
-        if (own->type_num == descr->type_num || is_inexact(own)) continue;
-        uint64_t summed_alone = masks_[i];
-        for (int other = 0; other <= count_; ++other) {
-            if (other != i) summed_alone &= ~masks_[other];
-        }
-        if (summed_alone || ++narrow > 1) return false;
-    }
-    if (!request_.dtype && !request_.casting && !out_) return true;
-    return whole == count_ && !PyDataType_METADATA(descr) &&
-           (!out_ || PyArray_TYPE(out_.array()) == descr->type_num);
-}
-
-bool Contraction::choose_dtype() {
-    if (!is_einsum()) {
-        Request like = request_;
-        like.entry = is_ufunc(request_.entry) ? Entry::matmul : Entry::dot;
-        descr_ = resolve_dtype(like, array(0), array(1), out_.array());
-        return descr_ || refuse(Reason::dtype);
-    }
-    if (!choose_einsum_dtype()) {
-        PyErr_Clear();
-        descr_ = {};
-        return refuse(Reason::dtype);
-    }
-    return !request_.optimize || (!has_subclass_ && steps_keep_dtype()) || refuse(Reason::steps);
-}
-
-// The engine widens operands as it reads them. Only others are replaced by copies.
-bool Contraction::convert_operands() {
-    PyArray_Descr* descr = descr_.descr();
-    bool converted = false;
-    for (int i = 0; i < count_; ++i) {
-        PyArray_Descr* own = PyArray_DESCR(array(i));
-        const bool widens = own == descr || PyArray_CanCastTypeTo(own, descr, NPY_SAFE_CASTING);
-        if (widens && PyArray_ISBEHAVED_RO(array(i))) continue;
-        const npy_intp size = PyArray_SIZE(array(i));
-        if (is_einsum() && request_.mode != TUNED_MODE_REPRODUCIBLE &&
-            size > elements_copied_anyway && work_ < uses_worth_a_copy * size) {
-            return refuse(Reason::copy);
-        }
-        PyArray_Descr* target = widens ? engine_types[own->type_num].descr : descr;
-        Ref copy(PyArray_NewLikeArray(array(i), NPY_KEEPORDER, new_reference(target), false));
-        if (!copy || !copy_into(copy.array(), array(i), is_einsum())) return false;
-        arrays_[i] = std::move(copy);
-        converted = true;
-    }
-    return !converted || measure();
-}
-
-// As NumPy sees it, after it has taken the diagonals.
-bool Contraction::is_fortran(int operand) const {
-    const uint8_t* label = bytes_in(labels_) + 2;
-    for (int i = 0; i < operand; ++i) label += PyArray_NDIM(array(i));
-    int64_t stride = PyArray_ITEMSIZE(array(operand));
-    uint64_t unseen = masks_[operand];
-    for (int axis = 0; axis < PyArray_NDIM(array(operand)); ++axis) {
-        const int index = label[axis];
-        if (!(unseen >> index & 1)) continue;
-        if (strides_of(operand)[index] != stride) return false;
-        unseen ^= uint64_t{1} << index;
-        stride *= sizes_[index];
-    }
-    return true;
-}
-
-// Never NPY_ANYORDER.
-bool Contraction::choose_order(NPY_ORDER& order) {
-    order = is_einsum() || is_ufunc(request_.entry) ? NPY_KEEPORDER : NPY_CORDER;
-    if (request_.order && !PyArray_OrderConverter(request_.order, &order)) {
-        PyErr_Clear();
-        return refuse(Reason::keyword);
-    }
-    if (order != NPY_ANYORDER) return true;
-    if (request_.optimize) return refuse(Reason::steps);
-    order = NPY_FORTRANORDER;
-    for (int i = 0; i < count_; ++i) {
-        if (!is_fortran(i)) order = NPY_CORDER;
-    }
-    return true;
-}
-
-// As tuned/result_layout.py describes them.
-Ref Contraction::stride_ranks() const {
-    Ref ranks = bytes_of(nullptr, count_ * index_count_);
-    if (!ranks) return {};
-    char* rank = PyBytes_AS_STRING(ranks.get());
-    for (int i = 0; i < count_; ++i) {
-        const int64_t* strides = strides_of(i);
-        for (int index = 0; index < index_count_; ++index, ++rank) {
-            const int64_t step = std::abs(strides[index]);
-            *rank = static_cast<char>((masks_[i] >> index & 1) + (step != 0));
-            for (int other = 0; step && other < index_count_; ++other) {
-                *rank += strides[other] && std::abs(strides[other]) < step;
-            }
-        }
-    }
-    return ranks;
-}
-
-bool Contraction::choose_layout() {
-    NPY_ORDER order;
-    if (!choose_order(order)) return false;
-    PyObject* optimize = request_.optimize ? request_.optimize.get() : Py_False;
-    const bool has_choice = !out_ && result_ndim_ > 1;
-    // The analysis also checks `optimize`, and says if NumPy's last step gives a scalar.
-    const bool follows_steps =
-        request_.optimize && (optimize != Py_True || request_.spacing > 1 || !result_ndim_ ||
-                              (has_choice && order == NPY_KEEPORDER));
-    Ref layout;
-    if (follows_steps || (has_choice && (order != NPY_CORDER || is_ufunc(request_.entry)))) {
-        const char* letter = order == NPY_CORDER ? "C" : order == NPY_FORTRANORDER ? "F" : "K";
-        // Sizes bear on the path, and on the order of the axes after any step but the last.
-        const bool has_temporaries = follows_steps && (count_ > 2 || PyTuple_Check(optimize));
-        const int size_count = has_temporaries ? index_count_ : 0;
-        layout = ask(analysis.layout_of, indices_.get(), Ref(PyUnicode_FromOrdinal(*letter)).get(),
-                     stride_ranks().get(), follows_steps ? optimize : Py_False,
-                     bytes_of(sizes_, size_count * sizeof *sizes_).get());
-        if (!layout) return false;
-        if (layout.get() == Py_None) return refuse(Reason::keyword);
-    }
-    keeps_array_ = request_.keeps_array || request_.entry == Entry::tensordot ||
-                   (layout && bytes_in(layout)[0]);
-    npy_uintp stride = PyDataType_ELSIZE(descr_.descr());  // wraps if allocating is going to fail
-    for (int place = result_ndim_ - 1; place >= 0; --place) {
-        const int axis = layout ? bytes_in(layout)[place + 1] : place;
-        new_strides_[axis] = static_cast<npy_intp>(stride);
-        stride *= shape_[axis];
-    }
-    return true;
-}
-
-// The order depends on the sizes alone, and never on which calls came before.
-bool Contraction::choose_path() {
-    PyObject* optimize = request_.optimize ? request_.optimize.get() : Py_False;
-    job_.path = nullptr;
-    job_.temporary_limit = 0;
-    if (count_ < 3 || (work_ < work_worth_an_order && !PyTuple_Check(optimize))) return true;
-    const bool has_own_order = work_ >= (request_.optimize ? work_worth_its_own_order_with_optimize
-                                                           : work_worth_its_own_order);
-    int64_t sizes[TUNED_MOST_AXES];
-    for (int index = 0; index < index_count_; ++index) {
-        sizes[index] = has_own_order ? rounded(sizes_[index]) : typical_size;
-    }
-    path_ = ask(analysis.order_of, bytes_of(masks_.data(), (count_ + 1) * sizeof(uint64_t)).get(),
-                bytes_of(sizes, index_count_ * sizeof *sizes).get(), optimize);
-    if (!path_) return false;
-    std::memcpy(&job_.temporary_limit, bytes_in(path_), sizeof(int64_t));
-    job_.path = reinterpret_cast<const int32_t*>(bytes_in(path_) + sizeof(int64_t));
-    return true;
-}
-
 // A reproducible tensordot has the bits of the flat product. The engine cuts a long sum over
 // several indices elsewhere, so then NumPy flattens the operands, and its dot is caught.
 bool Contraction::needs_flat_operands() const {
@@ -436,13 +177,10 @@ bool Contraction::place_result() {
 }
 
 void Contraction::point(char* result, const npy_intp* result_strides) {
-    const Entry entry = request_.entry;
-    const bool conjugates =
-        entry == Entry::vdot || entry == Entry::vecdot || entry == Entry::vecmat;
     for (int i = 0; i < count_; ++i) {
-        tensors_[i] = {PyArray_BYTES(array(i)), strides_of(i),
-                       engine_types[PyArray_TYPE(array(i))].dtype,
-                       conjugates && i == 0 && PyArray_ISCOMPLEX(array(i)), masks_[i]};
+        tensors_[i] = {
+            PyArray_BYTES(array(i)), strides_of(i), engine_types[PyArray_TYPE(array(i))].dtype,
+            conjugates(request_.entry) && i == 0 && PyArray_ISCOMPLEX(array(i)), masks_[i]};
     }
     int64_t* strides = strides_of(count_);
     for (int index = 0; index < index_count_; ++index) {
@@ -507,7 +245,7 @@ bool Contraction::run() {
 }
 
 PyObject* Contraction::deliver() {
-    if (out_ && c_.get() != out_.get() && !copy_into(out_.array(), c_.array(), is_einsum())) {
+    if (out_ && c_.get() != out_.get() && !copy_into(out_.array(), c_.array())) {
         return nullptr;
     }
     Ref result = out_ ? Ref::to(request_.out) : std::move(child_ ? child_ : c_);
@@ -526,14 +264,10 @@ PyObject* Contraction::decide() {
     point(c_ ? PyArray_BYTES(c_.array()) : nullptr,
           c_ ? PyArray_STRIDES(c_.array()) : new_strides_);
     if (is_planned_for_numpy()) return refuse(Reason::plan), nullptr;
-    if (!job_.threads) job_.threads = tuned_thread_limit();
     Room<tuned_step, 1> steps;
     int32_t count;
     if (!steps.reserve(2 * count_)) return nullptr;
-    ShortContraction quick;
-    tuned_status status =
-        quick.arrange(job_) ? quick.list_steps(steps.data(), &count) : TUNED_USE_NUMPY;
-    if (status == TUNED_USE_NUMPY) status = tuned_steps_of(&job_, steps.data(), 2 * count_, &count);
+    const tuned_status status = tuned_steps_of(&job_, steps.data(), 2 * count_, &count);
     if (outcome_of(status) != Outcome::done) return nullptr;
     count = std::min(count, 2 * count_);
     return bytes_of(steps.data(), count * sizeof(tuned_step)).release();
@@ -542,73 +276,6 @@ PyObject* Contraction::decide() {
 void Contraction::drop_arrays() {
     c_ = {}, child_ = {}, out_ = {};
     for (int i = 0; i < admitted_; ++i) arrays_[i] = {};
-}
-
-// As tuned/contraction.py reads it. Each array's axes are in their order in memory, and those of
-// one element are left out. Nothing is written if there is no room or a letter is lacking.
-void Contraction::spell(Description& description) const {
-    const uint8_t* letters = bytes_in(labels_) + PyBytes_GET_SIZE(labels_.get()) - index_count_;
-    decltype(description.spelling) text{};
-    size_t length = 0;
-    const auto write = [&](int64_t byte) {
-        if (length++ < text.size()) text[length - 1] = static_cast<uint8_t>(byte);
-    };
-    uint8_t by_appearance[TUNED_MOST_AXES];
-    uint64_t seen = 0;
-    int seen_count = 0;
-    for (int i = 0; i <= count_; ++i) {
-        if (i == count_) write('-');
-        if (i > 0) write(i == count_ ? '>' : ',');
-        const int64_t* strides = strides_of(i);
-        for (uint64_t left = masks_[i]; left;) {
-            int outermost = __builtin_ctzll(left);
-            for (int index = outermost + 1; index < index_count_; ++index) {
-                if (left >> index & 1 && std::abs(strides[index]) > std::abs(strides[outermost])) {
-                    outermost = index;
-                }
-            }
-            const uint64_t bit = uint64_t{1} << outermost;
-            left ^= bit;
-            if (sizes_[outermost] == 1) continue;
-            if (!letters[outermost]) return;
-            write(letters[outermost]);
-            if (!(seen & bit)) by_appearance[seen_count++] = static_cast<uint8_t>(outermost);
-            seen |= bit;
-        }
-    }
-    write(0);
-    for (int i = 0; i < seen_count; ++i) {
-        for (int64_t size = sizes_[by_appearance[i]]; size; size >>= 7) {
-            write((size & 0x7f) | (size > 0x7f ? 0x80 : 0));
-        }
-    }
-    if (length <= text.size()) description.spelling = text;
-}
-
-Description Contraction::describe() {
-    Description description{};
-    description.entry = request_.entry;
-    description.reason = reason_;
-    description.mode = static_cast<int8_t>(request_.mode);
-    if (descr_) description.type_number = static_cast<int16_t>(descr_.descr()->type_num);
-    if (reason_ != Reason::none && reason_ != Reason::range && reason_ != Reason::plan) {
-        return description;
-    }
-    description.optimize = static_cast<bool>(request_.optimize);
-    for (int i = 0; i < std::min(count_, 2); ++i) {
-        const tuned_dtype own = tensors_[i].dtype;
-        if (own != job_.result.dtype) description.own_dtypes[i] = static_cast<int8_t>(own);
-    }
-    if (count_ == 2) {
-        description.sizes = {1, 1, 1, 1};
-        for (int index = 0; index < index_count_; ++index) {
-            const bool in_a = masks_[0] >> index & 1, in_b = masks_[1] >> index & 1;
-            int64_t& size = description.sizes[index >= result_ndim_ ? 3 : !in_a ? 2 : !in_b];
-            if (__builtin_mul_overflow(size, sizes_[index], &size)) size = 0;
-        }
-    }
-    spell(description);
-    return description;
 }
 
 }  // namespace tuned::binding

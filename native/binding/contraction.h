@@ -1,7 +1,7 @@
 // One contraction's way from Python objects to the engine and back.
 #pragma once
+#include "binding/call.h"
 #include "binding/contraction_request.h"
-#include "binding/recording.h"
 #include "binding/room.h"
 
 namespace tuned::binding {
@@ -22,10 +22,20 @@ class Contraction {
     // Frees the memory that NumPy is about to need.
     void drop_arrays();
 
+    // Then NumPy's steps were caught and counted one by one. tensordot's one step is a dot.
+    bool went_by_steps() const {
+        return reason_ != Reason::none && reason_ != Reason::overridden &&
+               (request_.optimize || request_.entry == Entry::tensordot);
+    }
+
     Description describe();
 
    private:
     static constexpr int usual_operands = 4;
+
+    static bool is_inexact(PyArray_Descr* descr) {
+        return PyDataType_ISFLOAT(descr) || PyDataType_ISCOMPLEX(descr);
+    }
 
     bool is_einsum() const { return request_.entry == Entry::einsum; }
     PyArrayObject* array(int operand) const { return arrays_[operand].array(); }
@@ -36,6 +46,7 @@ class Contraction {
     bool admit_operands();
     bool find_indices();
     bool measure();
+    bool copy_into(PyArrayObject* target, PyArrayObject* source) const;
     bool choose_einsum_dtype();
     bool choose_dtype();
     bool steps_keep_dtype() const;
@@ -72,29 +83,5 @@ class Contraction {
     npy_intp shape_[NPY_MAXDIMS], new_strides_[NPY_MAXDIMS];  // of a new result
     tuned_contraction job_;
 };
-
-// NumPy multiplies two short real vectors in less time than a Contraction takes to start. This is
-// the same sum, or null with an exception. There is none for any other operands.
-std::optional<PyObject*> short_sum(Entry entry, tuned_mode mode, PyObject* a, PyObject* b);
-
-// Computes the contraction in the engine, or else by calling `numpy_way(reason)`.
-template <class NumPyWay>
-PyObject* serve(const ContractionRequest& request, NumPyWay numpy_way) {
-    const bool recorded = is_recording();
-    const Timing timing = recorded ? start_timing(request) : Timing{};
-    Contraction contraction(request);
-    PyObject* result = contraction.compute();
-    const Reason reason = contraction.reason();
-    if (reason != Reason::none) {
-        contraction.drop_arrays();
-        result = numpy_way(reason);
-    }
-    // NumPy's steps are caught and counted one by one, and tensordot's one step is a dot.
-    const bool went_by_steps = reason != Reason::none &&
-                               (request.optimize || request.entry == Entry::tensordot) &&
-                               reason != Reason::overridden;
-    if (recorded && result && !went_by_steps) record(contraction.describe(), timing);
-    return result;
-}
 
 }  // namespace tuned::binding

@@ -22,6 +22,17 @@ inline bool is_ufunc(Entry entry) {
     return entry == Entry::vecdot || entry == Entry::matvec || entry == Entry::vecmat;
 }
 
+// Its first operand.
+inline bool conjugates(Entry entry) {
+    return entry == Entry::vdot || entry == Entry::vecdot || entry == Entry::vecmat;
+}
+
+// Of the function that floating-point errors are reported from. Null if it reports none.
+inline const char* name_in_errors(Entry entry) {
+    if (is_ufunc(entry)) return name_of(entry);
+    return entry != Entry::vdot && numpy.at_least_2_3 ? "dot" : nullptr;
+}
+
 // Reads a call of the function of NumPy that `request.entry` names.
 void read_contraction(const Arguments& arguments, ContractionRequest& request);
 

@@ -61,7 +61,7 @@ PyObject* contract(Entry entry, const Arguments& given) {
     NumPyArguments arguments;
     if (!arguments.read(given, request)) return nullptr;
     read_contraction(arguments.get(), request);
-    return serve(request, [&](Reason reason) {
+    return serve<Contraction>(request, [&](Reason reason) {
         const Catching catching(request.mode);
         return contract_in_numpy(request, reason, arguments.get());
     });

@@ -8,6 +8,7 @@
 #include "binding/call.h"
 #include "binding/callables.h"
 #include "binding/contraction.h"
+#include "binding/short_sum.h"
 #include "binding/subclasses.h"
 
 namespace tuned::binding {
@@ -124,8 +125,8 @@ PyObject* caught_contraction(PyObject* function, PyObject* const* values, size_t
     }
     ContractionRequest request(entry, *mode);
     read_contraction(arguments, request);
-    return serve(request,
-                 [&](Reason reason) { return contract_in_numpy(request, reason, arguments); });
+    return serve<Contraction>(
+        request, [&](Reason reason) { return contract_in_numpy(request, reason, arguments); });
 }
 
 template <class NumPyWay>
@@ -136,7 +137,7 @@ PyObject* serve_step(const Arguments& arguments, NumPyWay numpy_way) {
     read_contraction(arguments, request);
     if (request.optimize) return numpy_way();  // which does not know that keyword
     request.protocol = Protocol::none;
-    return serve(request, numpy_way);
+    return serve<Contraction>(request, numpy_way);
 }
 
 PyObject* caught_step(PyObject* self, PyObject* const* values, Py_ssize_t positional,

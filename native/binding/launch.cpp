@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cfenv>
 
-#include "binding/short_contraction.h"
 #include "runtime/arithmetic.h"
 
 namespace tuned::binding {
@@ -39,11 +38,7 @@ int32_t run_signal_handlers(void* thread_state) {
 
 tuned_status run(const tuned_call& call) { return tuned_multiply(&call); }
 
-tuned_status run(const tuned_contraction& contraction) {
-    ShortContraction quick;
-    const tuned_status status = quick.arrange(contraction) ? quick.run() : TUNED_USE_NUMPY;
-    return status == TUNED_USE_NUMPY ? tuned_contract(&contraction) : status;
-}
+tuned_status run(const tuned_contraction& contraction) { return tuned_contract(&contraction); }
 
 template <class Job>
 tuned_status run_without_gil(Job& job) {

@@ -2,6 +2,9 @@ binding_library = static_library(
   'binding',
   'call.cpp',
   'contraction.cpp',
+  'contraction_description.cpp',
+  'contraction_dtypes.cpp',
+  'contraction_orders.cpp',
   'contraction_request.cpp',
   'dtypes.cpp',
   'einsum.cpp',
@@ -14,7 +17,7 @@ binding_library = static_library(
   'overlap.cpp',
   'recording.cpp',
   'request.cpp',
-  'short_contraction.cpp',
+  'short_sum.cpp',
   'subclasses.cpp',
   # Before 3.14, Python ends a daemon thread at shutdown by unwinding it, from wherever it asks for
   # the GIL. Destructors must not run then, as they would drop references without the GIL.

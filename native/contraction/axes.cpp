@@ -28,11 +28,13 @@ bool join_two(Axes& axes, bool in_order) {
 
 }  // namespace
 
-Axes merged(Axes axes, bool in_order) {
-    const auto is_single = [](const Axis& axis) { return axis.size == 1; };
-    axes.erase(std::remove_if(axes.begin(), axes.end(), is_single), axes.end());
-    while (join_two(axes, in_order)) continue;
-    return axes;
+Axes merged(const Axes& axes, bool in_order) {
+    Axes joined;
+    for (const Axis& axis : axes) {
+        if (axis.size > 1) joined.push_back(axis);
+    }
+    while (join_two(joined, in_order)) continue;
+    return joined;
 }
 
 void sort_as_in(Axes& axes, Role role) {

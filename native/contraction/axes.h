@@ -7,6 +7,7 @@
 
 #include "algorithms/cast.h"
 #include "algorithms/product.h"
+#include "contraction/short_list.h"
 
 namespace tuned {
 
@@ -23,28 +24,33 @@ struct Axis {
     Index reach() const { return std::max({reach(role_a), reach(role_b), reach(role_c)}); }
 };
 
-using Axes = std::vector<Axis>;
+using Axes = ShortList<Axis>;
 using Places = std::array<char*, 3>;
 
 // Drops those of size 1, and joins those that continue each other in all three tensors.
 // If `in_order`, the sum's terms stay in the order that they have.
-Axes merged(Axes axes, bool in_order = false);
+Axes merged(const Axes& axes, bool in_order = false);
 
 // Removes and returns the axis with the highest score above 0, or else returns one of size 1.
 template <class Score>
 Axis take_best(Axes& axes, const Score& score) {
-    const auto best = std::max_element(axes.begin(), axes.end(), [&](const Axis& x, const Axis& y) {
-        return score(x) < score(y);
-    });
-    if (best == axes.end() || score(*best) <= 0) return {1, {}};
+    Axis* best = nullptr;
+    double most = 0;
+    for (Axis& axis : axes) {
+        const double own = score(axis);
+        if (own <= most) continue;
+        best = &axis;
+        most = own;
+    }
+    if (!best) return {1, {}};
     const Axis taken = *best;
     axes.erase(best);
     return taken;
 }
 
 // Stable, and unlike std::stable_sort takes no memory. The lists are short.
-template <class Item, class Key>
-void sort_by(std::vector<Item>& items, const Key& key) {
+template <class List, class Key>
+void sort_by(List& items, const Key& key) {
     for (size_t next = 1; next < items.size(); ++next) {
         for (size_t i = next; i > 0 && key(items[i]) < key(items[i - 1]); --i)
             std::swap(items[i], items[i - 1]);
@@ -76,7 +82,7 @@ void for_each_place(const Axis* axis, const Axis* end, Places at, bool keep, con
 
 template <class Visit>
 void for_each_place(const Axes& axes, const Places& at, bool keep, const Visit& visit) {
-    for_each_place(axes.data(), axes.data() + axes.size(), at, keep, visit);
+    for_each_place(axes.begin(), axes.end(), at, keep, visit);
 }
 
 }  // namespace tuned

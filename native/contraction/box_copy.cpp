@@ -19,7 +19,7 @@ BoxCopy::BoxCopy(const Machine& machine, const Axes& axes, tuned_dtype from, tun
     // Casts take contiguous lines of the stage, and plain copies write contiguous lines best.
     const Role lines = has_same_bits({from}, {to}) ? role_b : stage;
     sort_as_in(outer_, tensor);
-    columns_ = take_best(outer_, [&](const Axis& axis) { return unbounded - axis.reach(lines); });
+    columns_ = take_best(outer_, [&](const Axis& axis) { return 1.0 / (1 + axis.reach(lines)); });
     const auto time_with = [&](const Axis& rows) {
         return time_for(machine, rows, columns_) * volume / rows.size / columns_.size;
     };

@@ -17,10 +17,11 @@ Boxes::Boxes(const Pair& pair, const Setting& setting) : pair_(pair), setting_(s
 
 double Boxes::rate_for(double bytes) const {
     const Machine& machine = setting_.machine;
-    if (bytes <= machine.host.l1_bytes) return 2 * machine.l2_rate;
+    if (bytes <= machine.host.l1_bytes) return machine.l1_rate;
     if (bytes <= machine.l2_room()) return machine.l2_rate;
-    return bytes <= machine.l3_room() ? std::min(machine.l3_rate, 0.75 * machine.l2_rate)
-                                      : machine.memory_rate;
+    return bytes <= machine.l3_room()
+               ? std::min(machine.l3_rate, machine.l3_ceiling * machine.l2_rate)
+               : machine.memory_rate;
 }
 
 double Boxes::time_to_fetch(Role role, const Lengths& box, double elements) const {
@@ -38,8 +39,9 @@ double Boxes::time_to_fetch(Role role, const Lengths& box, double elements) cons
     const bool is_near = own <= machine.l2_room();
     // The hardware prefetches no run's first lines, but the loads of several short runs overlap.
     const double start =
-        is_near ? machine.stream_start : machine.cold_load / (all > machine.host.l3_bytes ? 2 : 4);
-    const double unhidden = std::min(1.0, (run + cache_line) / (8 * cache_line));
+        is_near ? machine.stream_start : machine.run_start * (all > machine.host.l3_bytes ? 2 : 1);
+    const double unhidden =
+        std::min(1.0, (run + std::min<double>(run, cache_line)) / (8 * cache_line));
     return elements / in_run *
            (std::max<double>(run, cache_line * !is_near) / rate_for(is_near ? own : all) +
             start * unhidden);
@@ -67,6 +69,12 @@ Boxes::Weight Boxes::weigh(const Lengths& box) const {
     weight.overhead = weight.count() * (2 * setting_.machine.block_start +
                                         weight.footprint / rate_for(weight.footprint) / 2);
     return weight;
+}
+
+Lengths Boxes::whole() const {
+    Lengths sizes;
+    for (const Axis& axis : pair_.axes) sizes.push_back(axis.size);
+    return sizes;
 }
 
 // A fixed order of summation cuts the summed axes by their sizes alone, into the slabs.
@@ -107,10 +115,8 @@ const Lengths& Boxes::lightest(const std::vector<Lengths>& ladder) const {
 // Cuts that keep the runs of memory long may leave a box so thin that later ones cost dearly.
 // Where elements are used often, ladders that care more for that are tried too.
 std::vector<Lengths> Boxes::ladder() const {
-    Lengths all;
-    for (const Axis& axis : pair_.axes) all.push_back(axis.size);
     const double uses =
-        volume_of(pair_.axes) * size_of(summed_as(setting_.dtype)) / weigh(all).footprint;
+        volume_of(pair_.axes) * size_of(summed_as(setting_.dtype)) / weigh(whole()).footprint;
     std::vector<Lengths> best = ladder_for(1);
     for (double reuse = 4; reuse <= std::min(uses, 256.0) && best.size() > 1; reuse *= 4) {
         const std::vector<Lengths> other = ladder_for(reuse);
@@ -135,8 +141,8 @@ std::vector<Lengths> Boxes::ladder_for(double reuse) const {
             if (box[i] == 1 || (pair_.axes[i].is_summed() && setting_.is_in_order())) continue;
             const Index length = std::exchange(box[i], halved(box, i));
             const Weight next = weigh(box);
-            const double moving = next.total() - next.overhead +
-                                  reuse * next.count() * next.footprint / machine.l2_rate;
+            const double moving =
+                next.moving() + reuse * next.count() * next.footprint / machine.l2_rate;
             const double left = std::max(next.footprint / weight.footprint, 0.6);
             const double cost = moving * std::pow(left, 0.25);
             if (next.footprint < weight.footprint && cost < least) {

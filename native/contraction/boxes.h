@@ -4,7 +4,12 @@
 
 namespace tuned {
 
-using Lengths = std::vector<Index>;  // of a box, by axis
+using Lengths = ShortList<Index>;  // of a box, by axis
+
+// Of two things that the CPU does partly at once. Sweeps prefetch, and so hide more.
+inline double overlapped(const Machine& machine, double x, double y, bool sweeps = false) {
+    return std::max(x, y) + std::min(x, y) * (sweeps ? machine.sweep_stall : machine.box_stall);
+}
 
 class Boxes {
    public:
@@ -19,9 +24,12 @@ class Boxes {
         double overhead;              // nanoseconds for starting all boxes and reading them again
 
         double count() const { return kept * summed; }
-        double total() const { return traffic[0] + traffic[1] + traffic[2] + overhead; }
+        double moving() const { return traffic[0] + traffic[1] + traffic[2]; }
+        double total() const { return moving() + overhead; }
     };
     Weight weigh(const Lengths& box) const;
+
+    Lengths whole() const;
 
     // Boxes that fit the caches, each about half of the last, cut where that moves the least.
     std::vector<Lengths> ladder() const;
@@ -39,7 +47,7 @@ class Boxes {
 
     const Pair& pair_;
     const Setting& setting_;
-    std::vector<size_t> inner_first_[3];  // the axes of each tensor
+    ShortList<size_t> inner_first_[3];  // the axes of each tensor
 };
 
 }  // namespace tuned

@@ -1,7 +1,9 @@
 // The entry points, and each thread's latest analyses, so that a repeated call makes none.
 #include <cstring>
 #include <new>
+#include <optional>
 
+#include "contraction/lone_sum.h"
 #include "contraction/planner.h"
 #include "dispatch/lookup.h"
 #include "dispatch/parameters.h"
@@ -43,16 +45,26 @@ void for_each_key_word(const tuned_contraction& whole, const Visit& visit) {
     std::for_each(std::begin(fields), std::end(fields), visit);
 }
 
-std::shared_ptr<const Analysis> analysed(const tuned_contraction& whole) {
+// Making one takes as long as planning a short step.
+const Machine& installed_machine() {
+    static thread_local std::optional<Machine> machine;
+    static thread_local std::pair<uint64_t, tuned_isa> made_for;
+    const std::pair now(installations.load(std::memory_order_acquire), host.isa);
+    if (std::exchange(made_for, now) != now || !machine)
+        machine.emplace(host, installed_coefficients());
+    return *machine;
+}
+
+std::shared_ptr<const Analysis> analysed(const tuned_contraction& whole, size_t key_words) {
     const auto analysis = std::make_shared<Analysis>();
+    analysis->key.reserve(key_words);
     for_each_key_word(whole, [&](int64_t word) { analysis->key.push_back(word); });
-    const Network network(whole);
-    const Machine machine(host, installed_coefficients());
+    Network network(whole);
     const bool has_plan = whole.plan && whole.plan->algorithm != TUNED_ALGORITHM_NUMPY;
     analysis->slots = int(network.nodes.size());
-    analysis->task =
-        plan_network(network, {machine, whole.result.dtype, whole.mode,
-                               has_plan ? whole.plan : nullptr, analysis->slots, whole.threads});
+    analysis->task = plan_network(
+        std::move(network), {installed_machine(), whole.result.dtype, whole.mode,
+                             has_plan ? whole.plan : nullptr, analysis->slots, whole.threads});
     return analysis;
 }
 
@@ -74,16 +86,15 @@ std::shared_ptr<const Analysis> recalled(const tuned_contraction& whole) {
         for_each_key_word(whole, [&](int64_t word) { is_same &= word == *next++; });
         if (is_same) return *held;
     }
-    set[ways - 1] = analysed(whole);
+    set[ways - 1] = analysed(whole, words);
     std::rotate(set, set + ways - 1, set + ways);
     return *set;
 }
 
-// The contraction in the form that a Network takes, with its thread limit.
+// The contraction in the form that a Network takes.
 class Regular {
    public:
     explicit Regular(const tuned_contraction& given) : whole(given) {
-        if (whole.threads <= 0) whole.threads = tuned_thread_limit();
         if (std::count(whole.sizes, whole.sizes + whole.index_count, 0)) make_zeros();
         const tuned_tensor& first = whole.operands[0];
         if (whole.operand_count == 1 && is_complex(first.dtype) && !first.conjugated &&
@@ -144,15 +155,16 @@ void contract(const tuned_contraction& whole) {
 template <class Use>
 tuned_status serve(const tuned_contraction& given, const Use& use) try {
     if (given.plan && !is_valid(*given.plan)) return TUNED_INVALID_PLAN;
-    const auto work = [&](const tuned_contraction& contraction) {
-        use(Regular(contraction).whole);
+    Regular regular(given);
+    tuned_contraction& whole = regular.whole;
+    if (whole.threads <= 0) whole.threads = tuned_thread_limit();
+    const auto work = [&] {
+        use(whole);
         return TUNED_DONE;
     };
-    if (has_stack_room((64 + 4 * given.operand_count) << 10)) return work(given);
-    tuned_contraction moved = given;
-    moved.interrupted = nullptr;  // only the calling thread may be asked
-    if (moved.threads <= 0) moved.threads = tuned_thread_limit();
-    return on_a_new_thread([&] { return work(moved); });
+    if (has_stack_room((64 + 4 * given.operand_count) << 10)) return work();
+    whole.interrupted = nullptr;  // only the calling thread may be asked
+    return on_a_new_thread(work);
 } catch (const Interrupted&) {
     return TUNED_INTERRUPTED;
 } catch (const std::bad_alloc&) {
@@ -163,7 +175,7 @@ tuned_status serve(const tuned_contraction& given, const Use& use) try {
 }  // namespace tuned
 
 tuned_status tuned_contract(const tuned_contraction* given) {
-    return tuned::serve(*given, tuned::contract);
+    return tuned::compute_lone_sum(*given) ? TUNED_DONE : tuned::serve(*given, tuned::contract);
 }
 
 tuned_status tuned_steps_of(const tuned_contraction* given, tuned_step* steps, int32_t room,

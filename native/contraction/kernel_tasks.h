@@ -1,8 +1,12 @@
 // The two ways to compute a step on tensors as they lie. Each is null if it cannot.
 #pragma once
 #include "contraction/task.h"
+#include "dispatch/summation.h"
 
 namespace tuned {
+
+// A longer sum needs slabs, which only boxes give a sweep.
+constexpr double most_sweep_updates = 4 * updates_in_slab;
 
 class KernelTask : public Task {
    public:
@@ -18,5 +22,8 @@ std::unique_ptr<KernelTask> as_products(const Pair& pair, const Setting& setting
 enum class Vectors { none, kept, summed };
 
 std::unique_ptr<KernelTask> as_sweeps(const Pair& pair, const Setting& setting, Vectors vectors);
+
+// With whichever vectors seem the quickest.
+std::unique_ptr<KernelTask> as_sweeps(const Pair& pair, const Setting& setting);
 
 }  // namespace tuned

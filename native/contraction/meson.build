@@ -1,8 +1,11 @@
 contraction_sources = files(
   'axes.cpp',
   'box_copy.cpp',
+  'box_search.cpp',
   'boxes.cpp',
   'contract.cpp',
+  'headroom.cpp',
+  'lone_sum.cpp',
   'methods.cpp',
   'network.cpp',
   'piecework.cpp',

@@ -9,6 +9,10 @@ bool has_dtype(const Member& member, tuned_dtype dtype) {
     return has_same_bits({member.dtype}, {dtype});
 }
 
+bool sweeps_take(const Member& member, tuned_dtype dtype, const Setting& setting) {
+    return has_dtype(member, dtype) && !(member.is_conjugated && setting.is_in_order());
+}
+
 void add_sweeps(const Pair& pair, const Setting& setting, int vector_axis,
                 std::vector<Method>& methods) {
     const auto is_listed = [&](const Method& x) {
@@ -18,8 +22,7 @@ void add_sweeps(const Pair& pair, const Setting& setting, int vector_axis,
     const auto lies_as = [&](Role role, tuned_dtype dtype) {
         const Member& member = pair.members[role];
         const Index stride = vector_axis < 0 ? 0 : pair.axes[vector_axis].strides[role];
-        return has_dtype(member, dtype) && (stride == 0 || stride == size_of(dtype)) &&
-               !(member.is_conjugated && setting.is_in_order());
+        return sweeps_take(member, dtype, setting) && (stride == 0 || stride == size_of(dtype));
     };
     Method method = {{}, true, vector_axis};
     for (const Role role : all_roles) {
@@ -40,6 +43,7 @@ void add_sweeps(const Pair& pair, const Setting& setting, int vector_axis,
 std::vector<Method> products_for(const Pair& pair, const Setting& setting) {
     constexpr Stage stages[] = {Stage::none, Stage::natural, Stage::turned};
     std::vector<Method> products;
+    products.reserve(27);
     for (int code = 0; code < 27; ++code) {
         const Method method = {{stages[code % 3], stages[code / 3 % 3], stages[code / 9]}};
         const auto is_allowed = [&](Role role) {
@@ -57,16 +61,34 @@ std::vector<Method> products_for(const Pair& pair, const Setting& setting) {
 
 }  // namespace
 
+bool sweeps_need_no_cast(const Pair& pair, const Setting& setting) {
+    return std::all_of(pair.members.begin(), pair.members.end(), [&](const Member& member) {
+        return sweeps_take(member, held_as(setting.dtype), setting);
+    });
+}
+
+bool has_two_sides(const Pair& pair) {
+    const auto has_side = [&](Role own, Role other) {
+        return std::any_of(pair.axes.begin(), pair.axes.end(), [&](const Axis& axis) {
+            return axis.is_in(own) && !axis.is_in(other) && !axis.is_summed();
+        });
+    };
+    return has_side(role_a, role_b) && has_side(role_b, role_a);
+}
+
 std::vector<Method> methods_for(const Pair& pair, const Setting& setting) {
     const Axes& axes = pair.axes;
-    std::vector<Method> methods = {{{Stage::natural, Stage::natural, Stage::natural}}};
+    constexpr Method all_staged = {{Stage::natural, Stage::natural, Stage::natural}};
+    std::vector<Method> methods;
+    methods.reserve(40);
     for (const Role role : all_roles) add_sweeps(pair, setting, inner_axis(axes, role), methods);
     const auto by_size = [](const Axis& x, const Axis& y) { return x.size < y.size; };
     const auto longest = std::max_element(axes.begin(), axes.end(), by_size);
     if (longest != axes.end()) add_sweeps(pair, setting, int(longest - axes.begin()), methods);
     add_sweeps(pair, setting, -1, methods);
+    methods.insert(has_two_sides(pair) ? methods.begin() : methods.end(), all_staged);
     for (const Method& method : products_for(pair, setting)) {
-        if (method.stages != methods[0].stages) methods.push_back(method);
+        if (method.stages != all_staged.stages) methods.push_back(method);
     }
     return methods;
 }

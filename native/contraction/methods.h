@@ -16,7 +16,13 @@ struct Method {
     int vector_axis = -1;  // sweeps with none take one element at a time
 };
 
-// The likeliest come first. The very first can compute any box.
+// Whether sweeps can take all three tensors in their own dtypes.
+bool sweeps_need_no_cast(const Pair& pair, const Setting& setting);
+
+// Whether the step has a matrix product's two sides, so that tiles would reuse both operands.
+bool has_two_sides(const Pair& pair);
+
+// The likeliest come first. The one that stages everything can compute any box.
 std::vector<Method> methods_for(const Pair& pair, const Setting& setting);
 
 }  // namespace tuned

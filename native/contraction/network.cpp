@@ -17,10 +17,13 @@ Network::Network(const tuned_contraction& whole)
             0,
             {tensor.strides, tensor.strides + whole.index_count}};
         double span = 1;
+        Index nearest = cache_line;
         for (int i = 0; i < whole.index_count; ++i) {
             const bool has_index =
                 tensor.strides[i] != 0 || (is_in_order && tensor.indices & only(i));
             if (sizes[i] > 1 && has_index) node.indices |= only(i);
+            if (sizes[i] > 1 && tensor.strides[i] != 0)
+                nearest = std::min(nearest, std::abs(tensor.strides[i]));
             span += double(sizes[i] - 1) * std::abs(tensor.strides[i]) / size_of(tensor.dtype);
         }
         // Sliding windows take less memory than they have elements. The limit decides how sums
@@ -29,21 +32,23 @@ Network::Network(const tuned_contraction& whole)
             is_in_order ? HUGE_VAL
                         : std::max<double>(span, scratch_limit / size_of(TUNED_COMPLEX128));
         most_elements = std::max(most_elements, std::min(elements(node.indices), stored));
-        node.member.bytes = std::min(elements(node.indices), span) * size_of(tensor.dtype);
+        node.member.bytes =
+            std::min(elements(node.indices) * nearest, span * size_of(tensor.dtype));
         return node;
     };
+    nodes.reserve(3 * count + 1);
     Indices read = 0;
     for (int i = 0; i < count; ++i) {
         nodes.push_back(node_of(whole.operands[i]));
         read |= nodes.back().indices;
     }
-    nodes.push_back({{one, held}, 0, std::vector<Index>(sizes.size())});
+    nodes.push_back({{one, held}, 0, ShortList<Index>(sizes.size())});
     for (Node& node : nodes) node.is_ready = true;
     Node result = node_of(whole.result);
     if (whole.temporary_limit > 0) most_elements = whole.temporary_limit;
 
     // The node of each operand and product, as the path numbers them, until it is used.
-    std::vector<int> waiting;
+    ShortList<int> waiting;
     const auto needed = [&] {
         Indices indices = result.indices;
         for (const int node : waiting) indices |= node >= 0 ? nodes[node].indices : 0;
@@ -76,8 +81,8 @@ Network::Network(const tuned_contraction& whole)
     last.spanned |= held == TUNED_BOOL ? result.indices : ~read;
 }
 
-std::vector<int> Network::list(Indices indices) const {
-    std::vector<int> listed;
+Order Network::list(Indices indices) const {
+    Order listed;
     for (int i = 0; i < int(sizes.size()); ++i) {
         if (indices & only(i) && sizes[i] > 1) listed.push_back(i);
     }
@@ -94,11 +99,11 @@ double Network::bytes(int node) const {
     return elements(nodes[node].indices) * size_of(nodes[node].member.dtype);
 }
 
-void Network::lay_out(int node, const std::vector<int>& order) {
+void Network::lay_out(int node, const Order& order) {
     if (bytes(node) > double(unbounded)) throw std::bad_alloc();
     nodes[node].member.bytes = bytes(node);
-    std::vector<Index>& strides = nodes[node].strides;
-    strides.assign(sizes.size(), 0);
+    ShortList<Index>& strides = nodes[node].strides;
+    strides = ShortList<Index>(sizes.size());
     Index stride = size_of(nodes[node].member.dtype);
     for (auto index = order.rbegin(); index != order.rend(); ++index) {
         strides[*index] = stride;
@@ -106,8 +111,8 @@ void Network::lay_out(int node, const std::vector<int>& order) {
     }
 }
 
-std::vector<int> Network::order_of(int node) const {
-    std::vector<int> order = list(nodes[node].indices);
+Order Network::order_of(int node) const {
+    Order order = list(nodes[node].indices);
     sort_by(order, [&](int index) { return -std::abs(nodes[node].strides[index]); });
     return order;
 }

@@ -5,13 +5,14 @@
 namespace tuned {
 
 using Indices = uint64_t;  // a set of them
+using Order = ShortList<int>;
 
 constexpr Indices only(int index) { return Indices{1} << index; }
 
 struct Node {
     Member member;
     Indices indices;
-    std::vector<Index> strides;  // by index; empty until a temporary is laid out
+    ShortList<Index> strides;  // by index; empty until a temporary is laid out
     int factors[2] = {-1, -1};
     Indices spanned = 0;    // by the step that makes it
     bool is_ready = false;  // whether it is an operand, or is computed already
@@ -23,20 +24,21 @@ struct Network {
     explicit Network(const tuned_contraction& contraction);
 
     int result() const { return int(nodes.size()) - 1; }
-    std::vector<int> list(Indices indices) const;  // leaves out those of size 1
+    bool is_one_step() const { return nodes[nodes.size() - 2].is_ready; }
+    Order list(Indices indices) const;  // leaves out those of size 1
     double elements(Indices indices) const;
     double bytes(int node) const;
 
     // Of a temporary or a stage: dense, with the first of these indices outermost.
-    void lay_out(int node, const std::vector<int>& order);
+    void lay_out(int node, const Order& order);
 
     // A node's indices, with the longest stride first.
-    std::vector<int> order_of(int node) const;
+    Order order_of(int node) const;
 
     // The step that makes a node. All three must be laid out.
     Pair pair_for(int node) const;
 
-    std::vector<Index> sizes;
+    ShortList<Index> sizes;
     std::vector<Node> nodes;
     double most_elements;  // of a temporary
 };

@@ -1,7 +1,6 @@
 #include "contraction/piecework.h"
 
 #include "algorithms/cut.h"
-#include "dispatch/routes.h"
 #include "runtime/openblas_hush.h"
 #include "runtime/scratch.h"
 
@@ -12,7 +11,7 @@ namespace {
 const Kernels& adder_for(const Setting& setting) {
     const tuned_isa isa = setting.machine.host.isa;
     if (setting.dtype == TUNED_BOOL) return *routes_of(isa).bits.kernels;
-    return *plain_route(setting.dtype, setting.mode, isa).kernels;
+    return *setting.route().kernels;
 }
 
 // More than this could never be finished, but may still be started and interrupted.

@@ -15,8 +15,11 @@ constexpr double most_slab_bytes = 1 << 20;  // a bigger result has few pieces t
 // Plans one sequence, which ends with `result`.
 class Planner {
    public:
-    Planner(const Network& network, int result, const Setting& setting, int ragged_cuts)
-        : network_(network), result_(result), setting_(setting), ragged_cuts_(ragged_cuts) {}
+    Planner(Network network, int result, const Setting& setting, int ragged_cuts)
+        : network_(std::move(network)),
+          result_(result),
+          setting_(setting),
+          ragged_cuts_(ragged_cuts) {}
 
     TaskPointer plan() {
         add(result_);
@@ -126,7 +129,8 @@ class Planner {
             Shaped& shape = shapes.emplace_back();
             if (has_slabs || (cut.is_summed && made.member.dtype != held))
                 stage(inner, node, shape);
-            shape.body = Planner(inner, node, within, ragged_cuts_ + cut.is_ragged()).plan();
+            shape.body =
+                Planner(std::move(inner), node, within, ragged_cuts_ + cut.is_ragged()).plan();
             within.repeats = setting.repeats;
         }
         const double time = shapes[0].body->nanoseconds * count / deal.threads;
@@ -145,8 +149,10 @@ class Planner {
 
 }  // namespace
 
-TaskPointer plan_network(const Network& network, const Setting& setting) {
-    return Planner(network, network.result(), setting, 0).plan();
+TaskPointer plan_network(Network network, const Setting& setting) {
+    const int result = network.result();
+    if (network.is_one_step()) return plan_step(network.pair_for(result), setting);
+    return Planner(std::move(network), result, setting, 0).plan();
 }
 
 }  // namespace tuned

@@ -4,6 +4,6 @@
 
 namespace tuned {
 
-TaskPointer plan_network(const Network& network, const Setting& setting);
+TaskPointer plan_network(Network network, const Setting& setting);
 
 }  // namespace tuned

@@ -45,7 +45,7 @@ class Products final : public KernelTask {
         call_.a_storage = storage(role_a);
         call_.b_storage = storage(role_b);
         call_.c_storage = storage(role_c);
-        call_.axes = stack_.data();
+        call_.axes = stack_.begin();
         call_.axis_count = int32_t(stack_.size());
         call_.threads = is_whole ? setting.threads : 1;
         if (setting.plan) call_.plan = &plan_.emplace(*setting.plan);
@@ -130,7 +130,7 @@ class Products final : public KernelTask {
         if (runs == 1) return 0;
         // A lone element takes a whole cache line, and the hardware prefetches no short run.
         const bool is_lone = run == size_of(member.dtype), is_far = !machine.is_near(member.bytes);
-        const double start = machine.cold_load / 16 * (is_lone ? 0.5 : 1);
+        const double start = machine.run_start / (is_lone ? 8 : 4);
         return runs * (is_lone * cache_line / machine.l2_rate + is_far * start);
     }
 
@@ -152,7 +152,9 @@ class Products final : public KernelTask {
     Schedule consulted(const Machine& machine, bool keep) {
         tuned_call call = call_;
         call.beta = keep ? one_of(call.dtype) : nullptr;
-        Schedule schedule = consult(call, machine, nullptr).schedule;
+        // The call that is then made finds its schedule among the thread's latest.
+        Schedule schedule =
+            is_decided_late_ ? schedule_of(call) : consult(call, machine, nullptr).schedule;
         if (schedule.path == TUNED_PATH_NUMPY) {
             call_.plan = &default_plan;
             return consulted(machine, keep);
@@ -164,7 +166,7 @@ class Products final : public KernelTask {
 
     Pair pair_;                   // with only the axes that the calls are repeated along
     const bool is_decided_late_;  // so that it may scan entries, probe caches and start threads
-    std::vector<tuned_axis> stack_;
+    ShortList<tuned_axis> stack_;
     std::optional<tuned_plan> plan_;
     tuned_call call_ = {};
     Index work_;             // of a call, as a checkpoint counts it

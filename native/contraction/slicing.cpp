@@ -3,20 +3,26 @@
 namespace tuned {
 namespace {
 
-// Costs are in bytes moved. They are whole numbers, so that every compiler rounds them alike.
-constexpr double piece_cost = 8 << 10;           // of starting a step on a piece
-constexpr double run_cost = 8 * cache_line;      // of starting a run of memory
-constexpr double reproducible_room = 256 << 10;  // part of the documented order of summation
+// These are part of reproducible mode's order of summation, so they are the same on every CPU.
+constexpr double reproducible_room = 256 << 10, reproducible_piece_cost = 8 << 10;
+
+// Of starting a step on a piece. Costs are in bytes moved, and are whole numbers, so that every
+// compiler rounds them alike.
+double piece_cost(const Setting& setting) {
+    if (setting.is_in_order()) return reproducible_piece_cost;
+    return std::floor(setting.machine.block_start * setting.machine.l2_rate);
+}
 
 // What pieces of one index would bring together.
 struct Reach {
-    std::vector<double> temporaries;  // bytes of those that have the index
-    std::vector<int> fixed;           // operands and the result that have it
-    double again = 0;                 // bytes that each piece reads or writes
+    ShortList<double> temporaries;  // bytes of those that have the index
+    ShortList<int> fixed;           // operands and the result that have it
+    int steps = 0;
+    double again = 0;  // bytes that each piece reads or writes
 };
 
 void explore(const Network& network, int node, int index, Reach& reach) {
-    reach.again += piece_cost;
+    ++reach.steps;
     for (const int factor : network.nodes[node].factors) {
         const Node& made = network.nodes[factor];
         if (!(made.indices & only(index))) {
@@ -39,8 +45,10 @@ Index piece_within(Index size, Index most, const Setting& setting) {
 
 double cost_of(const Network& network, const Reach& reach, Slicing slicing,
                const Setting& setting) {
-    double cost = reach.again * divide_up(network.sizes[slicing.index], slicing.piece);
+    const double each = reach.again + reach.steps * piece_cost(setting);
+    double cost = each * divide_up(network.sizes[slicing.index], slicing.piece);
     if (setting.is_in_order()) return cost;
+    const double run_cost = setting.machine.run_start * setting.machine.memory_rate;
     for (const int node : reach.fixed) {
         const double run =
             double(slicing.piece) * std::abs(network.nodes[node].strides[slicing.index]);

@@ -1,6 +1,6 @@
 #include "contraction/staging.h"
 
-#include <numeric>
+#include <tuple>
 
 namespace tuned {
 namespace {
@@ -26,8 +26,8 @@ class StageLayouts {
 
     // Gives the tensor's strides in `box` those of its stage, and returns the stage's bytes.
     Index stage(Role role, Axes& box) const {
-        std::vector<int> inner_first(axes_.size());
-        std::iota(inner_first.rbegin(), inner_first.rend(), 0);
+        ShortList<int> inner_first;
+        for (int i = int(axes_.size()); i-- > 0;) inner_first.push_back(i);
         sort_by(inner_first, [&](int i) { return std::pair(tier(role, i), place(i)); });
         Index stride = size_of(summed_as(setting_.dtype));
         int last_tier = 0;

@@ -1,4 +1,4 @@
-// Plans one step: whole if it is a strided product, or else in boxes, by the cheapest method.
+// Plans one step: whole, as sweeps or as one strided product, or else in boxes.
 #pragma once
 #include "contraction/task.h"
 

@@ -4,6 +4,7 @@
 
 #include "contraction/axes.h"
 #include "dispatch/machine.h"
+#include "dispatch/routes.h"
 
 namespace tuned {
 
@@ -38,6 +39,8 @@ struct Setting {
     // The bytes of the last-level cache that are each thread's, were it no smaller than L2.
     double own_room() const { return std::max(machine.l3_room() / threads, machine.l2_room()); }
 
+    const Route& route() const { return plain_route(dtype, mode, machine.host.isa); }
+
     bool is_in_order() const { return mode == TUNED_MODE_REPRODUCIBLE && dtype >= TUNED_FLOAT16; }
 };
 
@@ -46,7 +49,7 @@ struct Member {
     int slot;
     tuned_dtype dtype;
     bool is_conjugated = false;
-    double bytes = 0;  // of the whole tensor that this may be a piece of
+    double bytes = 0;  // in the caches, of the whole tensor that this may be a piece of
 };
 
 // c = the sum of a * b over the axes that c lacks.

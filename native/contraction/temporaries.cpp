@@ -5,8 +5,6 @@
 namespace tuned {
 namespace {
 
-using Order = std::vector<int>;
-
 // Indices of each set in turn, each set in the order of `as`.
 Order grouped(const Order& as, std::initializer_list<Indices> sets) {
     Order order;
@@ -22,7 +20,7 @@ Order grouped(const Order& as, std::initializer_list<Indices> sets) {
 }
 
 Order joined(Order first, const Order& second) {
-    first.insert(first.end(), second.begin(), second.end());
+    first.append(second.begin(), second.end());
     return first;
 }
 
@@ -39,7 +37,9 @@ Order likely_order(const Network& network, int node) {
     Order order = likely_order(network, big);
     const Order added = grouped(likely_order(network, small), {~network.nodes[big].indices});
     const auto is_summed = [&](int index) { return !(made.indices & only(index)); };
-    order.insert(std::find_if(order.begin(), order.end(), is_summed), added.begin(), added.end());
+    order.append(added.begin(), added.end());
+    int* const own_end = order.end() - added.size();
+    std::rotate(std::find_if(order.begin(), own_end, is_summed), own_end, order.end());
     return grouped(order, {made.indices});
 }
 

@@ -1,5 +1,4 @@
-// Kernels for sums of products that reuse too little to need a tile. Their vectors run along any
-// one index, which is contiguous in a, and in b unless b stays the same along it.
+// Kernels for sums of products that reuse too little to need a tile. They run along any one index.
 #pragma once
 #include "kernels/kernels.h"
 
@@ -10,11 +9,12 @@ namespace tuned {
 struct SweepRun {
     const char *a, *b;
     char* c;
-    Index length;
+    Index length, a_along, b_along, c_along;
     Index depth, a_step, b_step;
     Index count, a_next, b_next, c_next;
     Index a_ahead, b_ahead, c_ahead;  // bytes by which prefetching leads, or 0
-    bool keep;                        // whether the sums are added to c
+    Index width;  // of joined vectors, the sums that their elements take turns in: a power of two
+    bool keep;    // whether the sums are added to c
     bool conjugates_a, conjugates_b;
 };
 
@@ -22,11 +22,15 @@ using SweepKernel = void (*)(const SweepRun&);
 
 constexpr int sweep_vectors = 4;  // of sums
 
-// By whether b stays the same along the vectors.
-struct SweepKernels {
-    SweepKernel apart[2];   // to `length` contiguous sums, each taking its steps in order
+// By whether b stays the same along the index.
+struct SweepForms {
+    SweepKernel apart[2];   // to `length` sums, each taking its steps in order
     SweepKernel joined[2];  // to one sum
-    SweepKernel lone;  // for a length of 1, and so for any strides; it takes its steps in order
+};
+
+struct SweepKernels {
+    SweepForms vectors;  // where the index is contiguous in each tensor that has it, and a has it
+    SweepForms strided;  // one element at a time
 };
 
 struct NarrowSweeps {

@@ -1,4 +1,5 @@
 #include "kernels/arithmetic.h"
+#include "kernels/row.h"
 #include "kernels/sweep_contract.h"
 
 namespace tuned {
@@ -19,24 +20,25 @@ struct RealOfFirst {
 };
 
 // One vector of sums. A complex one is a times the real parts of b, and a times its others.
-template <class Math, bool BStays>
+template <class Math, bool BStays, int Bytes = vector_bytes>
 class Sum {
-    using Vector = typename Math::Vector;
+    using Narrow = NarrowMath<Math, Bytes>;
+    using Vector = typename Narrow::Vector;
     using Lane = typename Math::Lane;
 
    public:
     template <class Lanes>
     TUNED_INLINE void add(const char* a, const char* b, Index at, const Lanes& lanes) {
-        const Vector x = lanes.load(a + at);
+        const Vector x = read(lanes, a + at);
         if constexpr (BStays) {
             TUNED_UNROLL(part, Math::components) {
-                const Vector y = broadcast(load<Lane>(b + part * sizeof(Lane)));
+                const Vector y = Narrow::broadcast(b + part * sizeof(Lane));
                 parts_[part] = lanes.multiply_add(x, y, parts_[part]);
             }
         } else if constexpr (Math::components == 1) {
             parts_[0] = lanes.multiply_add(x, lanes.load(b + at), parts_[0]);
         } else {
-            const Vector y = lanes.load(b + at);
+            const Vector y = read(lanes, b + at);
             parts_[0] = lanes.multiply_add(x, shuffle<EachPart<0>>(y, y), parts_[0]);
             parts_[1] = lanes.multiply_add(x, shuffle<EachPart<1>>(y, y), parts_[1]);
         }
@@ -55,11 +57,20 @@ class Sum {
                 real = shuffle<RealOfFirst>(real, -real);
                 imaginary = shuffle<RealOfFirst>(imaginary, -imaginary);
             }
-            return real + Math::turn(imaginary);
+            return Narrow::total({real, imaginary});
         }
     }
 
    private:
+    // A complex vector is used twice, and a load that straddles two cache lines is dear.
+    template <class Lanes>
+    static TUNED_INLINE Vector read(const Lanes& lanes, const char* from) {
+        if constexpr (Math::components == 1)
+            return lanes.load(from);
+        else
+            return in_register(lanes.load(from));
+    }
+
     Vector parts_[Math::components] = {};
 };
 
@@ -77,23 +88,28 @@ TUNED_INLINE void fetch_operands(const SweepRun& run, const char* a, const char*
     if (!BStays) fetch<Vectors>(b + at, run.b_ahead);
 }
 
-template <class Math, bool BStays, int Vectors, class Lanes>
-TUNED_INLINE void sum_apart(const SweepRun& run, Index at, const Lanes& lanes) {
+template <class Math, bool BStays, int Vectors, class LastLanes>
+TUNED_INLINE void sum_apart(const SweepRun& run, Index at, const LastLanes& last) {
+    constexpr int whole = Vectors - 1;
+    const Edge<Math, false> all(0);
     Sum<Math, BStays> sums[Vectors];
     const char *a = run.a, *b = run.b;
     Index left = run.depth;
     do {
         fetch_operands<Vectors, BStays>(run, a, b, at);
-        TUNED_UNROLL(v, Vectors) sums[v].add(a, b, at + v * vector_bytes, lanes);
+        TUNED_UNROLL(v, whole) sums[v].add(a, b, at + v * vector_bytes, all);
+        sums[whole].add(a, b, at + whole * vector_bytes, last);
         a += run.a_step;
         b += run.b_step;
     } while (--left > 0);
     fetch<Vectors>(run.c + at, run.c_ahead);
-    TUNED_UNROLL(v, Vectors) {
+    const auto write = [&](int v, const auto& lanes) TUNED_INLINE_LAMBDA {
         char* const c = run.c + at + v * vector_bytes;
         const auto value = sums[v].value(run);
         lanes.store(c, run.keep ? value + lanes.load(c) : value);
-    }
+    };
+    TUNED_UNROLL(v, whole) write(v, all);
+    write(whole, last);
 }
 
 TUNED_INLINE bool has_next(SweepRun& run) {
@@ -105,18 +121,26 @@ TUNED_INLINE bool has_next(SweepRun& run) {
 
 constexpr Index block_bytes = sweep_vectors * vector_bytes;
 
-template <class Math, bool BStays>
+// Rows end in `Vectors` vectors, of which the last may be partly filled.
+template <class Math, bool BStays, int Vectors = 1>
 void sweep_apart(const SweepRun& given) {
+    const Index before_last = (given.length - 1) / Math::lanes;
+    if constexpr (Vectors < sweep_vectors) {
+        if (before_last % sweep_vectors >= Vectors)
+            return sweep_apart<Math, BStays, Vectors + 1>(given);
+    }
     SweepRun run = given;  // a copy, which the stores cannot alias
-    const Index whole = run.length / Math::lanes * vector_bytes, rest = run.length % Math::lanes;
-    const Edge<Math, false> all(0);
-    const Edge<Math, true> edge(rest);
+    const Index blocks = before_last / sweep_vectors * block_bytes;
+    const Edge<Math, true> edge(run.length - before_last * Math::lanes);
+    if (blocks == 0) {
+        do sum_apart<Math, BStays, Vectors>(run, 0, edge);
+        while (has_next(run));
+        return;
+    }
     do {
-        Index at = 0;
-        for (; at + block_bytes <= whole; at += block_bytes)
-            sum_apart<Math, BStays, sweep_vectors>(run, at, all);
-        for (; at < whole; at += vector_bytes) sum_apart<Math, BStays, 1>(run, at, all);
-        if (rest) sum_apart<Math, BStays, 1>(run, at, edge);
+        for (Index at = 0; at < blocks; at += block_bytes)
+            sum_apart<Math, BStays, sweep_vectors>(run, at, Edge<Math, false>(0));
+        sum_apart<Math, BStays, Vectors>(run, blocks, edge);
     } while (has_next(run));
 }
 
@@ -141,17 +165,18 @@ class ZeroedEdge {
     Bits used_;
 };
 
-// Leaves the sum of the first 2 * Distance lanes in the first, or the first two if complex.
-template <class Math, int Distance, class Vector>
-TUNED_INLINE Vector join_lanes(Vector x) {
-    if constexpr (Distance < Math::components)
-        return x;
-    else
-        return join_lanes<Math, Distance / 2>(x + shuffle<Partner<Distance>>(x, x));
+// Adds lanes until only so many differ.
+template <int Distance, class Vector>
+TUNED_INLINE Vector join_lanes(Vector x, Index left) {
+    if constexpr (Distance > 0) {
+        if (Distance >= left)
+            return join_lanes<Distance / 2>(x + shuffle<Partner<Distance>>(x, x), left);
+    }
+    return x;
 }
 
-template <class Math>
-TUNED_INLINE void write_first(typename Math::Vector sums, char* c, bool keep) {
+template <class Math, class Vector>
+TUNED_INLINE void write_first(Vector sums, char* c, bool keep) {
     using Lane = typename Math::Lane;
     TUNED_UNROLL(part, Math::components) {
         char* const to = c + part * sizeof(Lane);
@@ -165,6 +190,7 @@ TUNED_INLINE void sum_joined(SweepRun run) {
     const Index whole = run.length / Math::lanes * vector_bytes, rest = run.length % Math::lanes;
     const Edge<Math, false> all(0);
     const ZeroedEdge<Math, BStays> edge(rest);
+    const Edge<Math, true> row(run.width);
     do {
         Sum<Math, BStays> sums[Vectors];
         const char *a = run.a, *b = run.b;
@@ -189,65 +215,124 @@ TUNED_INLINE void sum_joined(SweepRun run) {
             b += run.b_step;
         } while (--left > 0);
         TUNED_UNROLL(v, Vectors - 1) sums[0].absorb(sums[v + 1]);
-        const Vector total = join_lanes<Math, lanes_of<Vector> / 2>(sums[0].value(run));
-        write_first<Math>(total, run.c, run.keep);
+        const Vector total =
+            join_lanes<lanes_of<Vector> / 2>(sums[0].value(run), run.width * Math::components);
+        if (run.width == 1)
+            write_first<Math>(total, run.c, run.keep);
+        else
+            row.store(run.c, run.keep ? total + row.load(run.c) : total);
     } while (has_next(run));
 }
 
 template <class Math, bool BStays>
 void sweep_joined(const SweepRun& run) {
-    if (run.depth == 1 && run.length < sweep_vectors * Math::lanes) {
+    if (run.depth == 1 && run.width == 1 && run.length < sweep_vectors * Math::lanes) {
         SweepRun flat = run;
-        flat.depth = 1;  // which the compiler now knows
+        flat.depth = flat.width = 1;  // which the compiler now knows
         return sum_joined<Math, BStays, 1>(flat);
     }
     sum_joined<Math, BStays, sweep_vectors>(run);
 }
 
-// Reads one element into all lanes.
+// Reads one element into all lanes of the narrowest vector.
 template <class Math>
-struct Repeated : Math {
-    static TUNED_INLINE typename Math::Vector load(const char* from) {
-        using Lane = typename Math::Lane;
-        const auto real = broadcast(tuned::load<Lane>(from));
-        if constexpr (Math::components == 1)
-            return real;
+struct Lone {
+    static constexpr int bytes = Math::rounds ? 16 : Math::size;
+    using Narrow = NarrowMath<Math, bytes>;
+    using Vector = typename Narrow::Vector;
+    using OneSum = Sum<Math, true, bytes>;
+
+    static TUNED_INLINE Vector load(const char* from) {
+        if constexpr (Math::size == bytes)
+            return tuned::load<Vector>(from);
+        else if constexpr (Math::components == 1)
+            return Narrow::broadcast(from);
         else
-            return shuffle<RealOfFirst>(real, broadcast(tuned::load<Lane>(from + sizeof(Lane))));
+            return (Vector)NarrowOf<uint64_t, 16>{tuned::load<uint64_t>(from),
+                                                  tuned::load<uint64_t>(from)};
+    }
+    static TUNED_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
+        return Narrow::multiply_add(a, b, sum);
     }
 };
 
-// Several sums at a time, so that no multiply-add waits for the last.
-template <class Math, int Count>
-TUNED_INLINE void sum_lone(SweepRun& run) {
-    for (; run.count >= Count; run.count -= Count) {
-        Sum<Math, true> sums[Count];
-        const char *a = run.a, *b = run.b;
-        for (Index left = run.depth; left > 0; --left, a += run.a_step, b += run.b_step) {
-            TUNED_UNROLL(i, Count) {
-                fetch<1>(a + i * run.a_next, run.a_ahead);
-                sums[i].add(a + i * run.a_next, b + i * run.b_next, 0, Repeated<Math>());
-            }
-        }
-        TUNED_UNROLL(i, Count)
-        write_first<Math>(sums[i].value(run), run.c + i * run.c_next, run.keep);
-        run.a += Count * run.a_next;
-        run.b += Count * run.b_next;
-        run.c += Count * run.c_next;
+// One step of several neighbours along the index, so that no multiply-add waits for the last.
+template <class Math, bool BStays, int Count>
+TUNED_INLINE void add_strided(const SweepRun& run, const char* a, const char* b,
+                              typename Lone<Math>::OneSum* sums) {
+    const Index b_along = BStays ? 0 : run.b_along;
+    if (run.a_ahead) TUNED_UNROLL(i, Count) Cache::fetch_to_l1(a + run.a_ahead + i * run.a_along);
+    if (!BStays && run.b_ahead)
+        TUNED_UNROLL(i, Count) Cache::fetch_to_l1(b + run.b_ahead + i * b_along);
+    TUNED_UNROLL(i, Count) sums[i].add(a + i * run.a_along, b + i * b_along, 0, Lone<Math>());
+}
+
+// Takes as many groups of `Count` as are `left` of the row, and moves past them.
+template <class Math, bool BStays, int Count>
+TUNED_INLINE void sum_strided(const SweepRun& run, Index& left, const char*& a, const char*& b,
+                              char*& c) {
+    for (; left >= Count; left -= Count) {
+        typename Lone<Math>::OneSum sums[Count];
+        Index p = 0;
+        do add_strided<Math, BStays, Count>(run, a + p * run.a_step, b + p * run.b_step, sums);
+        while (++p < run.depth);
+        fetch<1>(c, run.c_ahead);
+        TUNED_UNROLL(i, Count) write_first<Math>(sums[i].value(run), c + i * run.c_along, run.keep);
+        a += Count * run.a_along;
+        b += BStays ? 0 : Count * run.b_along;
+        c += Count * run.c_along;
     }
 }
 
-template <class Math>
-void sweep_lone(const SweepRun& given) {
+template <class Math, bool BStays>
+TUNED_INLINE void sum_strided_rows(SweepRun run) {
+    do {
+        const char *a = run.a, *b = run.b;
+        char* c = run.c;
+        Index left = run.length;
+        sum_strided<Math, BStays, sweep_vectors>(run, left, a, b, c);
+        sum_strided<Math, BStays, 1>(run, left, a, b, c);
+    } while (has_next(run));
+}
+
+template <class Math, bool BStays>
+void sweep_strided_apart(const SweepRun& run) {
+    if (run.depth > 1 || run.keep) return sum_strided_rows<Math, BStays>(run);
+    SweepRun flat = run;
+    flat.depth = 1;  // which the compiler now knows
+    flat.keep = false;
+    sum_strided_rows<Math, BStays>(flat);
+}
+
+template <class Math, bool BStays>
+void sweep_strided_joined(const SweepRun& given) {
     SweepRun run = given;
-    sum_lone<Math, sweep_vectors>(run);
-    sum_lone<Math, 1>(run);
+    do {
+        typename Lone<Math>::OneSum sums[sweep_vectors];
+        for (Index p = 0; p < run.depth; ++p) {
+            const char *a = run.a + p * run.a_step, *b = run.b + p * run.b_step;
+            const auto add = [&](auto count, auto* to) TUNED_INLINE_LAMBDA {
+                add_strided<Math, BStays, count()>(run, a, b, to);
+                a += count() * run.a_along;
+                b += BStays ? 0 : count() * run.b_along;
+            };
+            for (Index left = run.length / sweep_vectors; left > 0; --left)
+                add(std::integral_constant<int, sweep_vectors>(), sums);
+            TUNED_UNROLL(i, sweep_vectors - 1) {
+                if (i < run.length % sweep_vectors) add(std::integral_constant<int, 1>(), sums + i);
+            }
+        }
+        TUNED_UNROLL(i, sweep_vectors - 1) sums[0].absorb(sums[i + 1]);
+        write_first<Math>(sums[0].value(run), run.c, run.keep);
+    } while (has_next(run));
 }
 
 template <class Lane, int Components = 1, class Math = Arithmetic<Lane, Components>>
-constexpr SweepKernels sweeps_for = {{sweep_apart<Math, false>, sweep_apart<Math, true>},
-                                     {sweep_joined<Math, false>, sweep_joined<Math, true>},
-                                     sweep_lone<Math>};
+constexpr SweepKernels sweeps_for = {
+    {{sweep_apart<Math, false>, sweep_apart<Math, true>},
+     {sweep_joined<Math, false>, sweep_joined<Math, true>}},
+    {{sweep_strided_apart<Math, false>, sweep_strided_apart<Math, true>},
+     {sweep_strided_joined<Math, false>, sweep_strided_joined<Math, true>}}};
 
 }  // namespace
 

@@ -248,8 +248,8 @@ def test_an_infinity_stays_out_of_unused_lanes(any_isa):
 @pytest.mark.parametrize("dtype", ["int32", "float64", "complex64"])
 def test_nothing_past_an_operand_is_touched(dtype, any_isa):
     fences = Fenced(), Fenced(), Fenced()
-    for subscripts in "ij,ij->j", "ij,ji->", "ij,i->ij", "ij->", "ijk,kji->j":
-        for length in range(1, 36, 2):
+    for subscripts in "ij,ij->j", "ij,ji->", "ij,i->ij", "ij->", "ijk,kji->j", "jkk->jk", "ij->i":
+        for length in [2, 4, *range(1, 36, 2)]:
             operands = operands_for(subscripts, {"i": 19, "j": length, "k": 3}, dtype)
             wanted = expected(subscripts, operands)
             out, *fenced = map(Fenced.at_end, fences, [np.zeros_like(wanted), *operands])
@@ -261,6 +261,44 @@ def test_nothing_past_an_operand_is_touched(dtype, any_isa):
 def test_operands_with_no_contiguous_axis(subscripts, dtype, any_isa):
     a, b = whole((203, 150), dtype)[:, ::2], whole((203, 225), dtype)[:, ::-3]
     assert np.array_equal(contract(subscripts, a, b), np.einsum(subscripts, a, b))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int32", "uint64", *FLOATS])
+def test_sweeps_of_every_length_and_stride(dtype, any_isa):
+    for length in [*range(2, 10), 16, 23, 32, 47, 64, 65, 100]:
+        a, b = whole((21, 2 * length), dtype), whole((21, 2 * length), dtype, 1)
+        for x, y in (a[:, :length].copy(), b[:, :length].copy()), (a[:, ::2], b[::-1, length:]):
+            for result in "i", "j", "ij", "":
+                for term, other in ("ij", y), ("i", y[:, 0]), ("j", y[0]):
+                    subscripts = f"ij,{term}->{result}"
+                    found = contract(subscripts, x, other)
+                    assert np.array_equal(found, expected(subscripts, [x, other])), subscripts
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "float64", "complex64"])
+@pytest.mark.parametrize("width", [2, 4, 8])
+@pytest.mark.parametrize("rows", [9, 70, 2001])
+def test_narrow_rows_are_summed_in_whole_vectors(dtype, width, rows, any_isa):
+    a, b = whole((3, rows, width), dtype), whole((3, rows, width), dtype, 1)
+    for subscripts, *operands in ("nij->nj", a), ("nij,nij->j", a[::2], b[::2]), ("nij->n", a):
+        assert np.array_equal(contract(subscripts, *operands), expected(subscripts, operands))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32", "complex128"])
+@pytest.mark.parametrize(("count", "side"), [(50, 3), (90_001, 5), (700, 33)])
+def test_diagonals_of_a_stack(dtype, count, side):
+    stack, weights = whole((count, side, side), dtype), whole((count,), dtype)
+    for subscripts in "nii,n->ni", "nii,n->in", "nii,n->n", "nii,n->i", "nii,n->":
+        found = contract(subscripts, stack, weights)
+        assert np.array_equal(found, np.einsum(subscripts, stack, weights)), subscripts
+
+
+@pytest.mark.parametrize("length", [2, 37, 1025, 32768, 32769])
+@pytest.mark.parametrize("step", [1, -2])
+def test_either_vector_of_a_lone_sum_may_be_conjugated(length, step, any_isa):
+    a, b = (whole((2 * length,), "complex128", seed)[::step][:length] for seed in range(2))
+    for conjugated, wanted in ([0], a.conj() @ b), ([1], a @ b.conj()), ([0, 1], (a @ b).conj()):
+        assert contract("i,i->", a, b, conjugated=conjugated) == wanted
 
 
 def test_no_count_of_true_terms_wraps_round_to_false():

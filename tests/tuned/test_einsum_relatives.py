@@ -117,6 +117,16 @@ def test_a_recording_changes_no_bits_of_a_sum(name, length):
     assert_like_numpy(name, a * 1e200, np.sign(a) * 1e200)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex128"])
+@pytest.mark.parametrize("shape", [(50,), (6, 6), (30, 40, 5), (128, 256)])
+def test_a_recording_changes_no_bits_of_vdot(dtype, shape):
+    a, b = normal((2, *shape), dtype)
+    with tuned.record():
+        recorded = np.vdot(a, b)
+    assert caught(np.vdot, a, b) == caught(np.vdot, a, b.ravel()) == recorded
+    assert recorded == pytest.approx(np.vdot(a.astype(complex), b), rel=1e-3)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("shape", [(5, 4, 7, 3), (90, 30, 41, 70), (1, 300, 200, 2)])
 def test_reproducible_tensordot_has_the_bits_of_the_flat_product(dtype, shape):
