@@ -3,7 +3,6 @@
 #include <cfenv>
 #include <cmath>
 #include <cstring>
-#include <new>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -45,12 +44,12 @@ class Survey {
     static constexpr Index size = sizeof(Real);
 
    public:
-    Survey(const Schedule& schedule, const Matrix& x, Index lines, Index depth)
+    Survey(const Schedule& schedule, const Source& source)
         : schedule_(schedule),
           fast_(*schedule.route->kernels->fast),
-          x_(x),
-          lines_(lines),
-          depth_(depth) {
+          source_(source),
+          lines_(source.lines),
+          depth_(source.depth) {
         survey(1);
         // Entries may be in range although their squares are not.
         if (std::isnormal(Real(most_mean_)) &&
@@ -58,7 +57,7 @@ class Survey {
             survey(std::ldexp(Real(1), -std::ilogb(most_mean_)));
     }
 
-    const Matrix& matrix() const { return x_; }
+    const Source& source() const { return source_; }
     // The magnitude of a step's entries, over that of all.
     double step(Index p) const { return step_sums_[p] / (mean_ * lines_); }
     double least_mean() const { return least_mean_; }
@@ -70,44 +69,33 @@ class Survey {
     bool is_finite() const { return std::isfinite(mean_); }
     bool has_zero_line() const { return has_zero_line_; }
 
-    // Switches to a copy whose lines have means of 1. Returns the factors that undo that; a line of
-    // zeros gets 0, which makes its results exactly zero. Powers of two would save a rounding, but
-    // leave lines twice as large as others, which costs far more.
+    // Scales each line, as it is read, to a mean of 1. Returns the factors that undo that; a line
+    // of zeros gets 0, which makes its results exactly zero. Powers of two would save a rounding,
+    // but leave lines twice as large as others, which costs far more.
     std::vector<Real> even_out() {
-        std::vector<Real> undo(lines_, 1), factors(lines_, 1);
+        std::vector<Real> undo(lines_, 1);
         if (!has_zero_line_ && most_mean_ <= most_spread * least_mean_) return undo;
+        factors_.assign(lines_, 1);
         for (Index line = 0; line < lines_; ++line) {
             undo[line] = line_sums_[line] / depth_;
-            if (undo[line] > 0) factors[line] = 1 / undo[line];
+            if (undo[line] > 0) factors_[line] = 1 / undo[line];
         }
-        copy_.emplace(lines_ * depth_ * size);
-        const Matrix from = x_;
-        x_ = by_lines() ? Matrix{copy_->data(), depth_ * size, size}
-                        : Matrix{copy_->data(), size, lines_ * size};
-        std::vector<Real> ones(depth_, 1);
-        if (by_lines())
-            scale(schedule_, from, factors, ones, x_);
-        else
-            scale(schedule_, from.transposed(), ones, factors, x_.transposed());
+        source_.scale_by(factors_.data());
         survey(1);
         return undo;
     }
 
-    static void scale(const Schedule& schedule, const Matrix& from, std::vector<Real>& of_rows,
-                      std::vector<Real>& of_columns, const Matrix& to) {
-        const Index bytes = 2 * of_columns.size() * size;
-        share_pass(schedule, schedule.threads(), of_rows.size(), 1, bytes, [&](Span rows, Span) {
-            for (Index i = rows.start; i < rows.start + rows.length; ++i) {
-                schedule.route->kernels->fast->scale_line(of_columns.size(), from.at(i, 0).data,
-                                                          &of_rows[i], bytes_of(of_columns.data()),
-                                                          to.at(i, 0).data);
-                checkpoint(16 * of_columns.size());
-            }
-        });
-    }
-
    private:
-    bool by_lines() const { return x_.column == size; }
+    bool by_lines() const { return source_.is_by_lines; }
+
+    Real entry_at(Index line, Index step) const {
+        const Span lines = {line, 1}, steps = {step, 1};
+        Real entry, buffer;
+        const Matrix x = by_lines() ? source_.read(lines, steps, bytes_of(&buffer))
+                                    : source_.read(steps, lines, bytes_of(&buffer));
+        std::memcpy(&entry, x.data, size);
+        return entry;
+    }
 
     // Whether products of such numbers leave bits to spare, so that their sums are not rounded.
     static bool is_short(Real value) {
@@ -129,9 +117,9 @@ class Survey {
         // All loads come first, so that their cache misses overlap.
         for (auto& [entry, next, other] : samples) {
             const Index line = below(lines_), step = below(depth_ - 1), far = below(depth_ - 1);
-            std::memcpy(&entry, x_.at(line, step).data, size);
-            std::memcpy(&next, x_.at(line, std::min(step + 1, depth_ - 1)).data, size);
-            std::memcpy(&other, x_.at(line, far == step ? depth_ - 1 : far).data, size);
+            entry = entry_at(line, step);
+            next = entry_at(line, std::min(step + 1, depth_ - 1));
+            other = entry_at(line, far == step ? depth_ - 1 : far);
         }
         const auto sign = [](Real value) { return (value > 0) - (value < 0); };
         int pairs = 0, alike = 0, agreeing = 0;
@@ -150,10 +138,9 @@ class Survey {
     // Fills in the block's sums, and returns the largest mean square of its lines.
     double survey_block(Span lines, Span steps, Real scale, Real* line_sums,
                         Real* step_sums) const {
-        const Matrix block = x_.at(lines.start, steps.start),
-                     x = by_lines() ? block : block.transposed();
-        const Index rows = (by_lines() ? lines : steps).length,
-                    columns = (by_lines() ? steps : lines).length;
+        const Span down = by_lines() ? lines : steps, along = by_lines() ? steps : lines;
+        const Index rows = down.length, columns = along.length;
+        const Scratch buffer(source_.buffer_bytes(columns));
         const Index stride = padded_stride(columns * size);
         const Scratch across(2 * stride);
         std::memset(across.data(), 0, 2 * stride);
@@ -161,9 +148,10 @@ class Survey {
         Real* row_sums = by_lines() ? line_sums : step_sums;
         double most = 0;
         for (Index i = 0; i < rows; ++i) {
+            const char* row = source_.read({down.start + i, 1}, along, buffer.data()).data;
+            const char* after = source_.place(down.start + i + 2, along.start);
             const Magnitudes found =
-                fast_.survey_line({columns, x.at(i, 0).data, x.at(i + 2, 0).data, &scale,
-                                   across.data(), squares_across});
+                fast_.survey_line({columns, row, after, &scale, across.data(), squares_across});
             row_sums[i] = Real(found.sum);
             most = std::max(most, found.squares);
             checkpoint(16 * columns);
@@ -221,9 +209,9 @@ class Survey {
 
     const Schedule& schedule_;
     const FastKernels& fast_;
-    Matrix x_;
+    Source source_;
     const Index lines_, depth_;
-    std::optional<Scratch> copy_;
+    std::vector<Real> factors_;                // of the lines, if they are evened out
     std::vector<Real> line_sums_, step_sums_;  // of magnitudes
     double mean_;
     double peak_;                    // the largest root mean square of a piece of a line
@@ -300,51 +288,61 @@ class KeptFlags {
     std::fexcept_t flags_;
 };
 
+template <class Real>
+void scale_entries(const Schedule& schedule, const Matrix& x, const std::vector<Real>& of_rows,
+                   const std::vector<Real>& of_columns) {
+    const Index n = of_columns.size(), bytes = 2 * n * sizeof(Real);
+    share_pass(schedule, schedule.threads(), of_rows.size(), 1, bytes, [&](Span rows, Span) {
+        for (Index i = rows.start; i < rows.end(); ++i) {
+            char* row = x.at(i, 0).data;
+            schedule.route->kernels->fast->scale_line(n, row, &of_rows[i], of_columns.data(), row);
+            checkpoint(16 * n);
+        }
+    });
+}
+
 // With `computes` false, only says whether it would.
 template <class Real>
 bool balance(const Schedule& schedule, const Product& product, bool computes) {
     std::optional<KeptFlags> while_surveying(std::in_place);
     Real alpha = 1;
     if (product.update.alpha) std::memcpy(&alpha, product.update.alpha, sizeof alpha);
-    Survey<Real> a(schedule, product.a, product.m, product.k),
-        b(schedule, product.b.transposed(), product.n, product.k);
+    Survey<Real> a(schedule, Source::a_of(schedule, product)),
+        b(schedule, Source::b_of(schedule, product));
     if (!has_room(a, b, alpha, product.k)) return false;
 
     Schedule fitted = schedule;
     fitted.blocking.kc = longest_safe_chain(schedule, a, b, product.k, schedule.blocking.kc);
-    const bool copies = fitted.blocking.kc == 0 || a.has_zero_line() || b.has_zero_line();
+    const bool scales = fitted.blocking.kc == 0 || a.has_zero_line() || b.has_zero_line();
     std::vector<Real> row_factors, column_factors;
-    if (copies) {
+    if (scales) {
         // Undoing the scaling would also scale what the result held before.
-        if (!schedule.fast.may_copy || product.update.keep) return false;
-        try {
-            row_factors = a.even_out();
-            column_factors = b.even_out();
-        } catch (const std::bad_alloc&) {
-            return false;
-        }
-        // With copies of the operands, the packed blocks must take no more room than the result.
-        const Index fitting = product.m * product.n / (product.m + product.n) * 7 / 8;
-        fitted.blocking.kc = longest_safe_chain(
-            schedule, a, b, product.k, std::clamp<Index>(fitting, 2, schedule.blocking.kc));
+        if (!schedule.fast.may_scale || product.update.keep) return false;
+        row_factors = a.even_out();
+        column_factors = b.even_out();
+        fitted.blocking.kc = longest_safe_chain(schedule, a, b, product.k, schedule.blocking.kc);
     }
     if (fitted.blocking.kc == 0 || !(overlap(a, b, product.k) >= least_overlap)) return false;
     if (a.repetition() > most_repetition || b.repetition() > most_repetition) return false;
     if (!computes) return true;
     while_surveying.reset();
-    fitted.blocking.kc &= ~Index{1};  // whole pairs
+
+    // Thinner blocks of B may be wider.
+    const Index leaf = leaf_depth(schedule, product.k);
+    fitted.blocking.nc = schedule.blocking.nc * even_block(leaf, schedule.blocking.kc) /
+                         even_block(leaf, fitted.blocking.kc);
 
     // Paired rows add entries of a to entries of b, so those must be alike too: within sqrt(2).
     const int a_exponent = std::ilogb(a.peak());
     const int b_exponent =
         std::ilogb(b.peak() / std::ldexp(a.peak(), -a_exponent) * std::sqrt(2.0));
-    Product scaled = product;
-    scaled.a = a.matrix();
-    scaled.b = b.matrix().transposed();
-    multiply_strassen<Real>(fitted, scaled,
-                            {std::ldexp(Real(1), -a_exponent), std::ldexp(Real(1), -b_exponent),
-                             std::ldexp(alpha, a_exponent + b_exponent)});
-    if (copies) Survey<Real>::scale(schedule, product.c, row_factors, column_factors, product.c);
+    const Factors<Real> factors = {std::ldexp(Real(1), -a_exponent),
+                                   std::ldexp(Real(1), -b_exponent),
+                                   std::ldexp(alpha, a_exponent + b_exponent)};
+    with_writable_result(schedule, product, [&](const Product& writable) {
+        multiply_strassen<Real>(fitted, a.source(), b.source(), writable, factors);
+        if (scales) scale_entries(schedule, writable.c, row_factors, column_factors);
+    });
     return true;
 }
 

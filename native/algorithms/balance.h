@@ -7,8 +7,8 @@ namespace tuned {
 
 // Scales rows of a and columns of b to one magnitude, and multiplies, in chains short enough to
 // keep the error bound. Returns false, with nothing written, if the entries would still lose
-// accuracy, are not finite, come near the ends of the range, or need a scaled copy that the
-// schedule or the free memory does not allow.
+// accuracy, are not finite, come near the ends of the range, or need a scaling of lines that
+// the schedule does not allow.
 bool multiply_balanced(const Schedule& schedule, const Product& product);
 
 // Whether multiply_balanced() would return true. Writes nothing.

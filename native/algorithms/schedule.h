@@ -1,5 +1,7 @@
 // All that is decided about a call before any of it is computed. dispatch/decide.h makes it.
 #pragma once
+#include <array>
+
 #include "algorithms/conversion.h"
 #include "algorithms/product.h"
 #include "tuned.h"
@@ -102,9 +104,13 @@ struct Classic {
 
 struct Fast {
     const PairedKernel* tile;
-    int levels;     // of Strassen's recursion; at most 3
-    bool may_copy;  // whether the product repays scaled copies of its operands
+    int levels;      // of Strassen's recursion; at most 3
+    bool may_scale;  // whether the product repays scaling its operands' lines
     Index cutoff, paired;
+    Index run;  // bytes of a row that packing reads at a time
+
+    Index products() const { return std::array{1, 7, 49, 343}[levels]; }
+    int siblings() const { return levels > 0 ? 7 : 1; }  // whose operands are packed together
 };
 
 // A path sets only the members that it reads: the tiny one those up to `transposes`.

@@ -8,7 +8,7 @@
 namespace tuned {
 namespace {
 
-// In eighths of a tile's rows. Integers multiply more slowly than they add on every CPU.
+// In eighths of a tile's work. Integers multiply more slowly than they add on every CPU.
 Index paired_by_default(const Kernels& kernels, const Machine& machine) {
     return !kernels.rounds ? 8 : machine.host.separate_adders ? Index(machine.paired) : 0;
 }
@@ -24,7 +24,7 @@ double least_paired(const Draft& draft) {
 
 const PairedKernel& tile_for(const FastKernels& fast, Index eighths) {
     const PairedKernel* tile = fast.tiles + fast.tile_count - 1;
-    while (8 * tile->paired_rows > eighths * tile->rows) --tile;
+    while (8 * tile->paired_rows * 2 * tile->pairs > eighths * tile->rows * tile->turn()) --tile;
     return *tile;
 }
 
@@ -43,8 +43,8 @@ void choose_blocks(Draft& draft) {
     const Index kc = std::clamp<Index>(given_or(draft.plan.kc, deep), 2, 2048) & ~Index{1};
     const Index line_bytes = padded_stride((kc + 1) * kernels.size);
     const Index most_lines = std::min<Index>(schedule.memory.shelf, scratch_limit / 3) / line_bytes;
-    const Index nr = schedule.tiling.nr,
-                panels = std::lround(machine.l2_room() / (kc * kernels.size * nr));
+    const Index nr = schedule.tiling.nr, panel_bytes = even_block(shape.k, kc) * nr * kernels.size;
+    const Index panels = std::lround(machine.l2_room() / panel_bytes);
     const Index nc = given_or(draft.plan.nc, std::max<Index>(panels, 1) * nr);
     schedule.blocking = {Kept::b,
                          true,
@@ -56,6 +56,7 @@ void choose_blocks(Draft& draft) {
                          unbounded,
                          2};
     schedule.tiling.chain = kc;
+    schedule.fast.run = Index(machine.long_stream);
     draft.computing = time_to_compute(machine, shape, schedule.tiling, pack_both);
 }
 
@@ -67,7 +68,8 @@ bool choose_fast_path(Draft& draft, tuned_mode mode) {
     Schedule& schedule = draft.schedule;
     Shape& shape = draft.shape;
     const Kernels& kernels = shape.kernels();
-    if (!kernels.fast || shape.converts_an_operand() || shape.c->converts || draft.is_symmetric ||
+    if (!kernels.fast || shape.route->convert || shape.route->store || shape.a->is_woven ||
+        shape.b->is_woven || shape.c->is_woven || draft.is_symmetric ||
         (kernels.rounds && mode != TUNED_MODE_FAST) || !is_blocked(schedule.algorithm))
         return false;
     if (!(shape.a_rows || shape.a_columns) || !(shape.b_rows || shape.b_columns) || !shape.c_rows)
@@ -83,13 +85,18 @@ bool choose_fast_path(Draft& draft, tuned_mode mode) {
     fast.tile = &tile_for(*kernels.fast, fast.paired);
     if (fast.levels == 0 && (fast.tile->paired_rows == 0 || side < least_paired(draft)))
         return false;
-    fast.may_copy = fast.levels > 0 || side >= machine.copies_from;
+    fast.may_scale = fast.levels > 0 || side >= machine.copies_from;
 
     schedule.path = TUNED_PATH_FAST;
+    // The shelves and any copy of the result are together no larger than the three matrices.
+    const double bytes = double(shape.m + shape.n) * shape.k * kernels.size +
+                         (shape.c->converts ? 0 : shape.sums_bytes());
     for (Index* size : {&shape.m, &shape.n, &shape.k}) *size = divide_up(*size, 1 << fast.levels);
-    for (int level = 0; level < fast.levels; ++level) shape.count *= 7;
+    shape.count *= fast.products();
     choose_blocks(draft);
     choose_grid(draft);
+    Index& shelf = schedule.memory.shelf;
+    shelf = Index(std::min<double>(shelf, bytes / (schedule.grid.teams * fast.siblings())));
     return true;
 }
 

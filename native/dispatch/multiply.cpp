@@ -69,20 +69,12 @@ void drop_lookahead_if_cached(Schedule& schedule, const Work& work) {
         drop_lookahead(schedule);
 }
 
-template <class Unsigned>
-bool multiply_exactly(const Schedule& schedule, const Product& product) {
-    Unsigned alpha = 1;
-    if (product.update.alpha) std::memcpy(&alpha, product.update.alpha, sizeof alpha);
-    multiply_strassen<Unsigned>(schedule, product, {1, 1, alpha});
-    return true;
-}
-
 // Returns false, with nothing written, if the entries turn out not to suit it.
 bool multiply_fast(const Schedule& schedule, const Product& product) {
     const Kernels& kernels = *schedule.route->kernels;
     if (kernels.rounds) return multiply_balanced(schedule, product);
-    return (kernels.size == 4 ? multiply_exactly<uint32_t> : multiply_exactly<uint64_t>)(schedule,
-                                                                                         product);
+    multiply_exactly(schedule, product);
+    return true;
 }
 
 tuned_status multiply(const tuned_call& call);

@@ -70,7 +70,7 @@ constexpr tuned_parameter parameters[] = {
      1, huge,  256, 2048,  ratios, none, blocked, strassen},
     {"strassen_depth", "Most levels of Strassen's recursion.", "",
      0, 3,  0, 2,  linear, none, blocked, strassen},  // the sizes searched cannot show a third level
-    {"paired", "Most rows in 8 of a tile that use Winograd's paired inner product.", "",
+    {"paired", "Most eighths of a tile's work that use Winograd's paired inner product.", "",
      0, 8,  0, 8,  linear, none, blocked, strassen},
     {},
 };

@@ -2,87 +2,147 @@
 // several blocks of the result, and the passes that survey and scale operands beforehand.
 #include "kernels/arithmetic.h"
 #include "kernels/fast_contract.h"
+#include "kernels/isa/streaming.h"
 #include "kernels/prefetch.h"
 
 namespace tuned {
 namespace {
 
+// Keeps a compiler from loading the value again for each use, where loads set the pace.
+template <class Vector>
+TUNED_INLINE Vector in_register(Vector value) {
+#ifdef __AVX2__
+    asm("" : "+v"(value));
+#endif
+    return value;
+}
+
 // Winograd's inner product: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1. The last two terms
 // belong to a row and a column, so they are summed once, while packing. That trades a multiply-add
-// for two additions, which run beside the other rows' work where adders are separate.
-template <class Math, int Rows, int Vectors, int Paired>
-void multiply_paired(const PairedRun& run) {
+// for two additions, which run beside the other rows' or steps' work where adders are separate.
+template <class Math, int Rows, int Vectors, int PairedRows, int Pairs, int Singles>
+class PairedTile {
     using Vector = typename Math::Vector;
-    using Lane = typename Math::Lane;
-    constexpr int b_step = Vectors * vector_bytes, steps = Paired > 0 ? 2 : 1;
-    // Spread evenly, to keep both kinds of unit busy throughout.
-    constexpr auto is_paired = [](int i) { return (i + 1) * Paired / Rows > i * Paired / Rows; };
-    const Index depth = run.depth, a_row = run.a_row, c_row = run.c_row,
-                b_ahead = run.b_ahead * b_step;
-    const auto entry = [&](const char* a, int i) __attribute__((always_inline)) {
-        return broadcast(load<Lane>(a + i * a_row));
-    };
+    static constexpr int size = Math::size, b_step = Vectors * vector_bytes;
 
-    Vector sums[Rows][Vectors];
-    TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
-        sums[i][v] = Vector{};
-        if (!is_paired(i)) continue;
-        sums[i][v] -= entry(run.a + depth * Math::size, i) +
-                      load<Vector>(run.b + depth * b_step + v * vector_bytes);
-    }
-    const char *a = run.a, *b = run.b, *a_after = run.a_after;
-    // Each stretch of k hides the fetching of one row of the result, and of the next rows of A.
-    const Index stretch = depth / 2 / (run.target_count * Rows) * 2 * Math::size;
-    for (int row = 0, rows = run.target_count * Rows; row < rows; ++row) {
-        fetch_rows(Into<Cache::fetch_to_l2>{}, run.targets[row / Rows].c + row % Rows * c_row, 0, 1,
-                   b_step);
-        const char* end = row + 1 < rows ? a + stretch : run.a + depth * Math::size;
-        for (; a != end; a += steps * Math::size, b += steps * b_step) {
-            Cache::fetch_to_l2(a_after);
-            a_after += 2 * steps * Math::size;
-            // Pairs take B faster than the hardware's own prefetching brings it.
-            if (Paired > 0) fetch_lines<2 * b_step>(Into<Cache::fetch_to_l1>{}, b + b_ahead);
-            Vector rows[steps][Vectors];
-            TUNED_UNROLL(p, steps) TUNED_UNROLL(v, Vectors) {
-                rows[p][v] = load<Vector>(b + p * b_step + v * vector_bytes);
+   public:
+    // A small tile's row would not repay leaving the loop.
+    static constexpr int stretch_rows = register_count == 32 ? 1 : Rows;
+
+    static void multiply(const PairedRun& run) {
+        PairedTile tile(run);
+        const char *a = run.a, *b = run.b, *a_after = run.a_after;
+        const char *a_single = a + run.paired_depth * size,
+                   *b_single = b + run.paired_depth * b_step;
+        const Index b_ahead = run.b_ahead * b_step, a_pace = run.a_pace;
+        const Stretch* end = run.stretches + run.stretch_count;
+        for (const Stretch* stretch = run.stretches; stretch != end; ++stretch) {
+            TUNED_UNROLL(i, stretch_rows) {
+                fetch_row(run.c + stretch->c + i * run.c_row);
+                if (run.c_before) add_row(run, *stretch, i);
             }
-            TUNED_UNROLL(i, Rows) {
-                if (is_paired(i)) {
-                    const Vector a0 = entry(a, i), a1 = entry(a + Math::size, i);
-                    TUNED_UNROLL(v, Vectors) {
-                        sums[i][v] = Math::multiply_add(a0 + rows[steps - 1][v], a1 + rows[0][v],
-                                                        sums[i][v]);
-                    }
-                    continue;
+            // B has pushed the next row out of L1 since it was fetched.
+            if (stretch_rows == 1 && run.c_before && stretch + 1 != end) {
+                fetch_row(run.c_before + stretch[1].c);
+                fetch_lines<b_step>(Into<Cache::fetch_to_l1>{}, stretch[1].sums);
+            }
+            for (Index turns = stretch->turns; turns > 0; --turns) {
+                Cache::fetch_to_l1(a_after);
+                a_after += a_pace;
+                TUNED_UNROLL(pair, Pairs) {
+                    // Wide pairs take B faster than the hardware's own prefetching brings it.
+                    if (b_step > cache_line)
+                        fetch_lines<2 * b_step>(Into<Cache::fetch_to_l1>{}, b + b_ahead);
+                    tile.take_pair(a, b);
+                    a += 2 * size;
+                    b += 2 * b_step;
                 }
-                TUNED_UNROLL(p, steps) TUNED_UNROLL(v, Vectors) {
-                    sums[i][v] =
-                        Math::multiply_add(entry(a + p * Math::size, i), rows[p][v], sums[i][v]);
+                TUNED_UNROLL(single, Singles) {
+                    tile.take_single(a_single, b_single);
+                    a_single += size;
+                    b_single += b_step;
                 }
             }
         }
+        char* to = run.sums;
+        TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+            store(to + i * b_step + v * vector_bytes, tile.sums_[i][v]);
+        }
     }
-    for (int target = 0; target < run.target_count; ++target) {
-        const Vector factor = broadcast(load<Lane>(run.targets[target].factor));
-        char* c = run.targets[target].c;
-        // Loads go well before stores: a CPU holds back a load whose address ends like a store's.
-        constexpr int spare = register_count - Rows * Vectors - 1,
-                      lead = spare > Vectors ? spare / Vectors : 1;
-        Vector updated[Rows][Vectors];
-        TUNED_UNROLL(first, (Rows + lead - 1) / lead) {
-            const int end = least(Rows, (first + 1) * lead);
-            TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
-                if (i < first * lead || i >= end) continue;
-                const Vector old = load<Vector>(c + i * c_row + v * vector_bytes);
-                updated[i][v] = Math::multiply_add(factor, sums[i][v], old);
+
+   private:
+    // Spread evenly, to keep both kinds of unit busy throughout.
+    static constexpr bool is_paired(int i) {
+        return (i + 1) * PairedRows / Rows > i * PairedRows / Rows;
+    }
+
+    TUNED_INLINE explicit PairedTile(const PairedRun& run) : a_row_(run.a_row) {
+        TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
+            sums_[i][v] = Vector{};
+            if (!is_paired(i)) continue;
+            sums_[i][v] -= entry(run.a + run.depth * size, i) +
+                           load<Vector>(run.b + run.depth * b_step + v * vector_bytes);
+        }
+    }
+
+    // Into L1, although it will not stay there: fetching only into L2 proved slower.
+    static TUNED_INLINE void fetch_row(const char* c) {
+        fetch_rows(Into<Cache::fetch_to_l1>{}, c, 0, 1, b_step);
+    }
+
+    static TUNED_INLINE void add_row(const PairedRun& run, const Stretch& stretch, int i) {
+        const Vector factor = broadcast(load<typename Math::Lane>(stretch.factor));
+        const char* sums = stretch.sums + i * b_step;
+        char* c = run.c_before + stretch.c + i * run.c_row;
+        static constexpr Vector zeros[Vectors] = {};
+        const char* old = stretch.adds ? c : reinterpret_cast<const char*>(zeros);
+        Vector row[Vectors];
+        TUNED_UNROLL(v, Vectors) {
+            row[v] = Math::multiply_add(factor, load<Vector>(sums + v * vector_bytes),
+                                        load<Vector>(old + v * vector_bytes));
+        }
+        TUNED_UNROLL(v, Vectors) store(c + v * vector_bytes, row[v]);
+    }
+
+    TUNED_INLINE Vector entry(const char* a, int i) const {
+        return broadcast(load<typename Math::Lane>(a + i * a_row_));
+    }
+
+    static TUNED_INLINE void load_step(const char* b, Vector (&step)[Vectors]) {
+        TUNED_UNROLL(v, Vectors) step[v] = in_register(load<Vector>(b + v * vector_bytes));
+    }
+
+    TUNED_INLINE void add_product(const char* a, int i, const Vector (&step)[Vectors]) {
+        const Vector x = entry(a, i);
+        TUNED_UNROLL(v, Vectors) sums_[i][v] = Math::multiply_add(x, step[v], sums_[i][v]);
+    }
+
+    TUNED_INLINE void take_single(const char* a, const char* b) {
+        Vector step[Vectors];
+        load_step(b, step);
+        TUNED_UNROLL(i, Rows) add_product(a, i, step);
+    }
+
+    TUNED_INLINE void take_pair(const char* a, const char* b) {
+        Vector b0[Vectors], b1[Vectors];
+        load_step(b, b0);
+        load_step(b + b_step, b1);
+        TUNED_UNROLL(i, Rows) {
+            if (!is_paired(i)) {
+                add_product(a, i, b0);
+                add_product(a + size, i, b1);
+                continue;
             }
-            TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
-                if (i >= first * lead && i < end)
-                    store(c + i * c_row + v * vector_bytes, updated[i][v]);
+            const Vector a0 = entry(a, i), a1 = entry(a + size, i);
+            TUNED_UNROLL(v, Vectors) {
+                sums_[i][v] = Math::multiply_add(a0 + b1[v], a1 + b0[v], sums_[i][v]);
             }
         }
     }
-}
+
+    const Index a_row_;
+    Vector sums_[Rows][Vectors];
+};
 
 // Calls visit(offset, read, write) for each vector of a contiguous line. Unused lanes read as
 // zeros.
@@ -103,53 +163,99 @@ TUNED_INLINE void for_each_vector(Index length, const Visit& visit) {
 }
 
 template <class Math, int Count>
-TUNED_INLINE void sum_few_lines(Index length, const LineTerm* terms, Index ahead, char* to) {
-    const char* lines[Count];
-    typename Math::Vector factors[Count];
-    TUNED_UNROLL(t, Count) {
-        lines[t] = terms[t].line;
-        factors[t] = broadcast(load<typename Math::Lane>(terms[t].factor));
-    }
-    for_each_vector<Math>(length, [&](Index at, auto read, auto write) {
-        auto sum = factors[0] * read(lines[0]);
-        TUNED_UNROLL(t, Count - 1)
-        sum = Math::multiply_add(factors[t + 1], read(lines[t + 1]), sum);
-        TUNED_UNROLL(t, Count) Cache::fetch_to_l1(lines[t] + at + ahead);
-        write(to, sum);
-    });
-}
-
-template <class Math, int Most = most_line_terms>
-void sum_lines(Index length, const LineTerm* terms, int count, Index ahead, char* to) {
-    if constexpr (Most == 0)
-        __builtin_memset(to, 0, length * Math::size);
-    else if (count == Most)
-        sum_few_lines<Math, Most>(length, terms, ahead, to);
-    else
-        sum_lines<Math, Most - 1>(length, terms, count, ahead, to);
-}
-
-template <class Math>
-void sum_row_pairs(Index depth, char* row) {
-    typename Math::Vector sums = {};
-    for_each_vector<Math>(depth, [&](Index, auto read, auto) {
-        sums = Math::multiply_add(read(row), shuffle<SwapNeighbours>(read(row), read(row)), sums);
-    });
-    typename Math::Lane sum = 0;
-    TUNED_UNROLL(pair, Math::lanes / 2) sum += sums[2 * pair];
-    store(row + depth * Math::size, sum);
-}
-
-template <class Math>
-void sum_column_pairs(Index depth, Index columns, char* panel) {
-    const Index step = columns * Math::size;
-    char* end = panel + depth * step;
-    for_each_vector<Math>(columns, [=](Index, auto read, auto write) {
-        typename Math::Vector sum = {};
-        for (const char* b = panel; b != end; b += 2 * step) {
-            sum = Math::multiply_add(read(b), read(b + step), sum);
+void sum_few_blocks(const SumRun& run) {
+    using Vector = typename Math::Vector;
+    const Index rows = run.rows, columns = run.columns, piece = run.piece, to_piece = run.to_piece;
+    const bool adds = run.adds;
+    Vector factors[Count + 1];
+    TUNED_UNROLL(t, Count) factors[t] = broadcast(load<typename Math::Lane>(run.terms[t].factor));
+    for (Index i = 0; i < rows; ++i) {
+        const char *lines[Count + 1], *afters[Count + 1];
+        TUNED_UNROLL(t, Count) {
+            lines[t] = run.terms[t].first + i * run.terms[t].row;
+            afters[t] = lines[t] + run.rows_ahead * run.terms[t].row;
         }
-        write(end, sum);
+        char* to = run.to + i * run.to_row;
+        for (Index j = 0; j < columns; j += piece, to += to_piece) {
+            const Index start = j * Math::size;
+            for_each_vector<Math>(least(piece, columns - j), [&](Index at, auto read, auto write) {
+                Vector sum = adds ? read(to) : Vector{};
+                TUNED_UNROLL(t, Count) {
+                    sum = Math::multiply_add(factors[t], read(lines[t] + start), sum);
+                    Cache::fetch_to_l1(afters[t] + start + at);
+                }
+                write(to, sum);
+            });
+        }
+    }
+}
+
+template <class Math, int Most = most_terms>
+void sum_blocks(const SumRun& run) {
+    if (run.count == Most) return sum_few_blocks<Math, Most>(run);
+    if constexpr (Most > 0) sum_blocks<Math, Most - 1>(run);
+}
+
+template <class Math>
+class SumOfTwo {
+   public:
+    TUNED_INLINE explicit SumOfTwo(const TwoTerms& terms)
+        : x_(terms.x), y_(terms.y), factor_(broadcast(load<typename Math::Lane>(terms.factor))) {}
+
+    template <class Read>
+    TUNED_INLINE typename Math::Vector operator()(const Read& read, Index offset = 0) const {
+        return Math::multiply_add(factor_, read(y_ + offset), read(x_ + offset));
+    }
+
+   private:
+    const char *const x_, *const y_;
+    const typename Math::Vector factor_;
+};
+
+template <class Math>
+void stream_sum(Index length, const TwoTerms& terms, char* to) {
+    const SumOfTwo<Math> sum(terms);
+    [[maybe_unused]] const Index whole = length / Math::lanes * vector_bytes;
+    for_each_vector<Math>(length, [&]([[maybe_unused]] Index at, auto read, auto write) {
+#ifdef __SSE2__
+        if (at < whole) return stream_vector(to + at, (VectorOf<float>)sum(read));
+#endif
+        write(to, sum(read));
+    });
+}
+
+void end_stream_sums() {
+#ifdef __SSE2__
+    end_streams();
+#endif
+}
+
+template <class Math>
+void sum_row_pairs(Index depth, const TwoTerms& terms, bool adds, char* to) {
+    using Lane = typename Math::Lane;
+    const SumOfTwo<Math> row(terms);
+    // Two sums take turns, so that each multiply-add need not wait for the last.
+    typename Math::Vector sums = {}, others = {};
+    for_each_vector<Math>(depth, [&](Index, auto read, auto) {
+        const auto x = row(read), sum = Math::multiply_add(x, shuffle<SwapNeighbours>(x, x), sums);
+        sums = others;
+        others = sum;
+    });
+    sums += others;
+    Lane sum = 0;
+    TUNED_UNROLL(pair, Math::lanes / 2) sum += sums[2 * pair];
+    store(to, Lane(adds ? load<Lane>(to) + sum : sum));
+}
+
+template <class Math>
+void sum_column_pairs(Index depth, Index columns, const TwoTerms& terms, bool adds, char* to) {
+    const SumOfTwo<Math> panel(terms);
+    const Index step = columns * Math::size;
+    for_each_vector<Math>(columns, [&](Index, auto read, auto write) {
+        typename Math::Vector sum = {};
+        for (Index at = 0; at < depth * step; at += 2 * step)
+            sum = Math::multiply_add(panel(read, at), panel(read, at + step), sum);
+        write(to, adds ? read(to) + sum : sum);
     });
 }
 
@@ -186,31 +292,38 @@ Magnitudes survey_line(const SurveyRun& run) {
 }
 
 template <class Math>
-void scale_line(Index length, const char* line, const void* factor, const char* factors, char* to) {
-    const auto common = broadcast(load<typename Math::Lane>(factor));
+void scale_line(Index length, const char* line, const void* factor, const void* factors, char* to) {
+    using Lane = typename Math::Lane;
+    const auto common = broadcast(factor ? load<Lane>(factor) : Lane{1});
+    const auto* each = static_cast<const char*>(factors);
     for_each_vector<Math>(length, [=](Index, auto read, auto write) {
-        write(to, read(line) * (common * read(factors)));
+        write(to, read(line) * (each ? common * read(each) : common));
     });
 }
 
-template <class Math, int Rows, int Vectors, int Paired>
-constexpr void add_paired(FastKernels& fast) {
-    fast.tiles[fast.tile_count++] = {Rows, Vectors, Paired,
-                                     multiply_paired<Math, Rows, Vectors, Paired>};
+template <class Math, int Rows, int Vectors, int PairedRows, int Pairs, int Singles>
+constexpr void add_tile(FastKernels& fast) {
+    using Tile = PairedTile<Math, Rows, Vectors, PairedRows, Pairs, Singles>;
+    fast.tiles[fast.tile_count++] = {
+        Rows, Vectors, PairedRows, Pairs, Singles, Tile::stretch_rows, Tile::multiply};
 }
 
 template <class Math>
 constexpr FastKernels fast_kernels() {
     FastKernels fast = {};
     if constexpr (register_count == 32) {
-        add_paired<Math, 6, 4, 0>(fast);
-        add_paired<Math, 7, 3, 4>(fast);
-        add_paired<Math, 7, 3, 7>(fast);
+        add_tile<Math, 6, 4, 0, 0, 2>(fast);
+        add_tile<Math, 7, 3, 4, 1, 0>(fast);
+        add_tile<Math, 7, 3, 7, 1, 0>(fast);
     } else {
-        add_paired<Math, 4, register_count == 16 ? 3 : 2, 0>(fast);
-        add_paired<Math, 4, 2, 4>(fast);
+        add_tile<Math, 4, register_count == 16 ? 3 : 2, 0, 0, 2>(fast);
+        // With so few sums, a row that is never paired would wait for its own multiply-adds.
+        add_tile<Math, 4, 2, 4, 2, 1>(fast);
+        add_tile<Math, 4, 2, 4, 1, 0>(fast);
     }
-    fast.sum_lines = sum_lines<Math>;
+    fast.sum_blocks = sum_blocks<Math>;
+    fast.stream_sum = stream_sum<Math>;
+    fast.end_streams = end_stream_sums;
     fast.sum_row_pairs = sum_row_pairs<Math>;
     fast.sum_column_pairs = sum_column_pairs<Math>;
     if constexpr (Math::rounds) {

@@ -4,32 +4,66 @@
 
 namespace tuned {
 
-// One whole tile, over an even number of steps; each even step is paired with the next.
-// A's rows and B's panel are contiguous. One more step in each holds the sums of their pairs.
+constexpr int most_terms = 8;
+
+// A tile's loop over k is cut into stretches. Each adds some rows of the tile before it to a block
+// of the result, and fetches those rows for this tile, so that the multiply-adds hide both.
+struct Stretch {
+    Index c;           // from a tile's place in the result to the first row
+    const char* sums;  // that row in PairedRun::sums
+    const void* factor;
+    Index turns;
+    bool adds;  // or else it overwrites
+};
+
+// One whole tile. A's rows and B's panel are contiguous. The steps that are taken in pairs come
+// first, and one more step after `depth` holds the sums of those pairs' products.
 struct PairedRun {
-    struct Target {
-        char* c;
-        const void* factor;
-    };
     const char *a, *b;
     Index a_row, c_row;
-    Index depth;
-    Index b_ahead;          // steps by which paired rows prefetch B
-    const char* a_after;    // worth prefetching, for 2 * depth elements
-    const Target* targets;  // each gains factor times the tile
-    int target_count;
+    Index depth, paired_depth;
+    Index b_ahead;        // steps by which pairs prefetch B
+    const char* a_after;  // worth prefetching, `a_pace` bytes in each turn
+    Index a_pace;
+    char* sums;      // holds the tile before, and gets this one; its rows are dense
+    const char* c;   // this tile's place
+    char* c_before;  // or null, if `sums` is to be added nowhere
+    const Stretch* stretches;
+    int stretch_count;
 };
 
+// Each turn of its loop takes `pairs` pairs of steps and `singles` other steps.
 struct PairedKernel {
     int rows, vectors;
-    int paired_rows;
+    int paired_rows;  // those that halve a pair's multiplications
+    int pairs, singles;
+    int stretch_rows;
     void (*multiply)(const PairedRun&);
+
+    TUNED_INLINE Index turn() const { return 2 * pairs + singles; }
+    TUNED_INLINE Index paired_depth(Index depth) const { return depth / turn() * 2 * pairs; }
 };
 
-constexpr int most_line_terms = 8;
+// Sums blocks with contiguous rows. Each row of the sum is written in pieces.
+struct SumRun {
+    struct Term {
+        const char* first;
+        Index row;
+        const void* factor;
+    };
+    Term terms[most_terms];
+    int count;
+    Index rows, columns;
+    Index rows_ahead;  // by which prefetching leads each term
+    bool adds;         // whether `to` is one more term
+    char* to;
+    Index to_row;
+    Index piece, to_piece;  // the columns in one, and the way to the next
+};
 
-struct LineTerm {
-    const char* line;
+// x + factor * y, for contiguous x and y.
+struct TwoTerms {
+    const char *x, *y;
     const void* factor;
 };
 
@@ -49,16 +83,19 @@ struct Magnitudes {
 
 // All lines are contiguous.
 struct FastKernels {
-    PairedKernel tiles[3];  // by their share of paired rows, from none up
+    PairedKernel tiles[3];  // by their share of paired work, from none up
     int tile_count;
-    // to = the sum of the terms, of which one may be `to`. Prefetches `ahead` of each.
-    void (*sum_lines)(Index length, const LineTerm* terms, int count, Index ahead, char* to);
-    // These fill in the extra step of a row, and of a panel.
-    void (*sum_row_pairs)(Index depth, char* row);
-    void (*sum_column_pairs)(Index depth, Index columns, char* panel);
-    // These two only for floating point.
+    void (*sum_blocks)(const SumRun&);
+    // Writes past the caches, to an aligned place. Other threads see it after end_streams().
+    void (*stream_sum)(Index length, const TwoTerms&, char* to);
+    void (*end_streams)();
+    // These write, or add to, the extra step of a row and of a panel.
+    void (*sum_row_pairs)(Index depth, const TwoTerms& row, bool adds, char* to);
+    void (*sum_column_pairs)(Index depth, Index columns, const TwoTerms& panel, bool adds,
+                             char* to);
+    // These two only for floating point. `factors` has one for each entry. A null factor is 1.
     Magnitudes (*survey_line)(const SurveyRun&);
-    void (*scale_line)(Index length, const char* line, const void* factor, const char* factors,
+    void (*scale_line)(Index length, const char* line, const void* factor, const void* factors,
                        char* to);
 };
 

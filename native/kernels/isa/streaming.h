@@ -28,7 +28,7 @@ TUNED_INLINE void stream_vector(char* to, VectorOf<float> x) {
 
 void end_streams() { _mm_sfence(); }
 
-void stream(Index bytes, const char* from, char* to) {
+[[maybe_unused]] void stream(Index bytes, const char* from, char* to) {
     Index at = 0;
     for (; at < bytes && reinterpret_cast<uintptr_t>(to + at) % vector_bytes; at += sizeof(int))
         stream_word(to + at, load<int>(from + at));

@@ -85,15 +85,18 @@ void make_up_kernels(Index lanes) {
     kernels.combine = [](Index length, const char* x, const char*, char*, const Update&) {
         on_pass(x, length);
     };
-    fast.tiles[fast.tile_count++] = {8, 3, 0, [](const PairedRun& paired) {
-                                         TileRun run = {};
-                                         run.count = 1;
-                                         run.depth = paired.depth;
-                                         on_tile(run, 8, 3 * kernels.lanes);
-                                     }};
-    fast.sum_lines = [](Index length, const LineTerm* terms, int count, Index, char*) {
-        if (count > 0) on_pass(terms[0].line, length);
+    const auto paired_tile = [](const PairedRun& paired) {
+        TileRun run = {};
+        run.count = 1;
+        run.depth = paired.depth;
+        on_tile(run, 8, 3 * kernels.lanes);
     };
+    fast.tiles[fast.tile_count++] = {8, 3, 0, 0, 2, 1, paired_tile};
+    fast.sum_blocks = [](const SumRun& run) {
+        for (int t = 0; t < run.count; ++t) on_pass(run.terms[t].first, run.rows * run.columns);
+    };
+    fast.stream_sum = [](Index, const TwoTerms&, char*) {};
+    fast.end_streams = [] {};
     kernels.fast = &fast;
     route = {&kernels, kernels.size, nullptr, nullptr, on_copy};
 }
@@ -104,8 +107,8 @@ Schedule run(const tuned_call& call, const tuned_plan& plan, const tuned_host& h
     Work work(call);
     turn(work, schedule);
     if (schedule.path == TUNED_PATH_FAST) {
-        work.product.update.keep = true;  // so that the result is not cleared
-        multiply_strassen<double>(schedule, work.product, {1, 1, 1});
+        multiply_strassen<double>(schedule, Source::a_of(schedule, work.product),
+                                  Source::b_of(schedule, work.product), work.product, {1, 1, 1});
     } else {
         multiply_in_teams(schedule, work.stack, work.product);
     }

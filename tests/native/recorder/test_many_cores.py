@@ -87,7 +87,8 @@ def test_strassens_products_share_their_panels_too(count, cores, cores_per_cache
     assert counts.work.sum() == 7 * 2304**3
     assert counts.work.max() <= 1.1 * counts.work.mean()
     for packed in counts.packed_a, counts.packed_b:
-        assert 0 < most_in_a_cache(packed, cores_per_cache) <= 7 * 2304**2
+        # The seven products read the four quadrants once between them.
+        assert 0 < most_in_a_cache(packed, cores_per_cache) <= 4 * 2304**2
 
 
 @pytest.mark.parametrize("kind", PROBLEMS)
