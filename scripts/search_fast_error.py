@@ -4,7 +4,7 @@
 
 Prints each family's largest error with d levels of recursion, in the units of docs/accuracy.md and
 divided by 3^d, among the products that did not fall back. Fails if one is over its bound.
-Paired rows without recursion (d = 0) need a side of 512 on one thread, or 1280 on several.
+Pairing without recursion (d = 0) needs a side of `paired_from`, and on threads of `copies_from`.
 """
 
 import argparse
@@ -20,8 +20,8 @@ import tuned
 
 BOUND = 32
 BIASED_BOUND = 256
-# Depths and paired rows. With neither, fast mode is the default mode.
-METHODS = [method for method in itertools.product(range(4), (0, 5, 8)) if any(method)]
+# Depths and paired eighths. With neither, fast mode is the default mode.
+METHODS = [method for method in itertools.product(range(4), (0, 7, 8)) if any(method)]
 # The error is largest where the recursion ends in one whole chain, so k goes with the chains.
 STEPS = (512, 872, 1744, 2047, 3488, 4096, 6976, 20000)
 CHAINS = (32, 436, 873, 873, 2048)
