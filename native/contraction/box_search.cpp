@@ -28,13 +28,13 @@ class BoxSearch {
         const Lengths& likely = has_two_sides_ ? boxes_.lightest(ladder) : near;
         std::vector<Trial> trials;
         for (const Method& method : methods_for(pair_, setting_)) {
-            if (!has_time(1)) break;
+            if (!has_time(0.2)) break;
             trials.push_back(tried(method, method.sweeps ? near : likely));
         }
         sort_by(trials, [](const Trial& trial) { return trial.rank; });
         trials.resize(std::min<size_t>(trials.size(), finalists));
         for (const Trial& finalist : trials) {
-            for (size_t i = 0; i < ladder.size() && finalist.rank < HUGE_VAL && has_time(2); ++i)
+            for (size_t i = 0; i < ladder.size() && finalist.rank < HUGE_VAL && has_time(0.4); ++i)
                 tried(finalist.method, ladder[i]);
         }
         return best_ ? built(*best_) : nullptr;
@@ -49,12 +49,13 @@ class BoxSearch {
         double rank = HUGE_VAL;  // the time if threads shared it evenly
     };
 
-    // Where tiles reuse both operands, they are so far ahead of a plain loop that it pays for some.
-    bool has_time(double allowance) const {
+    // The search may take a `share` of what it could save. Where tiles reuse both operands, they
+    // are so far ahead of a plain loop that it can afford more.
+    bool has_time(double share) const {
+        if (!has_two_sides_) return headroom_.could_save(least_, trials_ / share);
         const double plain_loop = volume_of(pair_.axes) * machine_.load * setting_.repeats;
-        const double free = std::min<double>(plain_loop / machine_.trial_time, most_free_trials);
-        return (has_two_sides_ && trials_ < free) ||
-               headroom_.could_save(least_, 2 * trials_ / allowance);
+        return trials_ < std::min<double>(plain_loop / machine_.trial_time, most_free_trials) ||
+               headroom_.could_save(least_, trials_ / share / 2);
     }
 
     const Lengths& first_within_l2(const std::vector<Lengths>& ladder) const {

@@ -35,9 +35,10 @@ bool compute_lone_sum(const tuned_contraction& whole) {
     run.c = whole.result.data;
     run.a_along = strides[role_a];
     run.b_along = strides[role_b];
-    run.depth = run.count = run.width = 1;
+    run.depth = run.chain = run.count = run.width = 1;
     run.c_along = run.a_step = run.b_step = run.a_next = run.b_next = run.c_next = 0;
     run.a_ahead = run.b_ahead = run.c_ahead = 0;
+    run.is_in_order = false;
     run.conjugates_a = a.conjugated;
     run.conjugates_b = b.conjugated;
     for (Index done = 0; done < terms; done += stretch) {

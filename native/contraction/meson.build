@@ -15,6 +15,8 @@ contraction_sources = files(
   'slicing.cpp',
   'staging.cpp',
   'step.cpp',
+  'sweep_cost.cpp',
+  'sweep_loops.cpp',
   'sweeps.cpp',
   'temporaries.cpp',
 )

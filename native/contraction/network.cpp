@@ -6,6 +6,9 @@
 
 namespace tuned {
 
+// In elements. Smaller pieces would save nothing, and take longer to plan than to compute.
+constexpr double least_limit = 4096;
+
 Network::Network(const tuned_contraction& whole)
     : sizes(whole.sizes, whole.sizes + whole.index_count), most_elements(1) {
     const int count = whole.operand_count, one = count;
@@ -45,6 +48,7 @@ Network::Network(const tuned_contraction& whole)
     nodes.push_back({{one, held}, 0, ShortList<Index>(sizes.size())});
     for (Node& node : nodes) node.is_ready = true;
     Node result = node_of(whole.result);
+    if (!is_in_order) most_elements = std::max(most_elements, least_limit);
     if (whole.temporary_limit > 0) most_elements = whole.temporary_limit;
 
     // The node of each operand and product, as the path numbers them, until it is used.

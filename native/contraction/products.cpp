@@ -86,19 +86,20 @@ class Products final : public KernelTask {
 
     void run(char** data, bool keep) const override {
         tuned_call call = call_;
-        for_each_place(pair_.axes, pair_.places_in(data), keep, [&](const Places& at, bool adds) {
-            call.a.data = at[role_a];
-            call.b.data = at[role_b];
-            call.c.data = at[role_c];
-            call.beta = adds ? one_of(call.dtype) : nullptr;
-            if (is_decided_late_) {
-                multiply_unaided(call);
-            } else {
-                Schedule schedule = schedules_[adds];
-                compute(schedule, call);
-            }
-            checkpoint(work_);
-        });
+        for_each_place(pair_.axes, places_of(pair_.members, data), keep,
+                       [&](const Places& at, bool adds) {
+                           call.a.data = at[role_a];
+                           call.b.data = at[role_b];
+                           call.c.data = at[role_c];
+                           call.beta = adds ? one_of(call.dtype) : nullptr;
+                           if (is_decided_late_) {
+                               multiply_unaided(call);
+                           } else {
+                               Schedule schedule = schedules_[adds];
+                               compute(schedule, call);
+                           }
+                           checkpoint(work_);
+                       });
     }
 
     void describe(Index times, int threads, std::vector<tuned_step>& steps) const override {

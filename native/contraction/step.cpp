@@ -8,7 +8,8 @@
 namespace tuned {
 namespace {
 
-constexpr int trials_in_a_search = 10;  // however brief, with finding the boxes and building them
+constexpr int trials_in_a_search = 12;  // however brief, with finding the boxes and building them
+constexpr double most_plain_work = 1 << 26;  // as one run of a kernel cannot be interrupted
 
 // Merged, and in the order that boxes follow: that of the biggest tensor, with the sums inside.
 Pair arranged(const Pair& given, const Setting& setting) {
@@ -38,7 +39,8 @@ class StepPlanner {
         const bool wants_tiles = setting_.plan || has_two_sides(pair_);
         std::unique_ptr<KernelTask> sweeps = wants_tiles ? nullptr : as_plain_sweeps();
         if (sweeps && !could_save(*sweeps, trials_in_a_product)) return sweeps;
-        const bool only_scales = sweeps && terms_of(pair_.axes) == 1;
+        const bool only_scales =
+            !wants_tiles && terms_of(pair_.axes) == 1 && sweeps_need_no_cast(pair_, setting_);
         std::unique_ptr<KernelTask> whole = only_scales ? nullptr : as_one_call();
         if (whole && (setting_.plan || (!sweeps && !could_save(*whole, 1)))) return whole;
         // Without boxes, only a step that fits a cache can reuse both operands there.
@@ -61,7 +63,7 @@ class StepPlanner {
 
     // On one thread, with no boxes and no stages.
     std::unique_ptr<KernelTask> as_plain_sweeps() {
-        if (!sweeps_need_no_cast(pair_, setting_) ||
+        if (!sweeps_need_no_cast(pair_, setting_) || volume_of(pair_.axes) > most_plain_work ||
             (setting_.is_in_order() && terms_of(pair_.axes) > reproducible_slab))
             return nullptr;
         auto sweeps = as_sweeps(pair_, setting_);
@@ -109,6 +111,8 @@ class StepPlanner {
         const Index line = sides[inner].size * sides[inner].reach(big);
         if (line < 4 * cache_line && k <= longest_tiny_side) return 1;  // it has kernels for these
         if (!sides[inner].is_summed() && k <= machine_.streams / 2) return machine_.sweep_margin;
+        const bool only_sums = sides[inner].is_summed() && !sides[inner].is_in(Role(role_b - big));
+        if (only_sums && !setting_.is_in_order()) return HUGE_VAL;  // it would pack the factor 1
         if (line >= machine_.long_stream && m != n) return machine_.tile_margin;
         return pair_.members[big].bytes > machine_.l3_room() ? machine_.sweep_margin : 1;
     }

@@ -56,11 +56,11 @@ struct Member {
 struct Pair {
     Axes axes;
     std::array<Member, 3> members;  // by role
-
-    Places places_in(char* const* data) const {
-        return {data[members[role_a].slot], data[members[role_b].slot], data[members[role_c].slot]};
-    }
 };
+
+inline Places places_of(const std::array<Member, 3>& members, char* const* data) {
+    return {data[members[role_a].slot], data[members[role_b].slot], data[members[role_c].slot]};
+}
 
 // The dtype of the kernels that sum this one.
 constexpr tuned_dtype summed_as(tuned_dtype dtype) {

@@ -74,7 +74,8 @@ constexpr SweepForms forms_of = {{Moving::template sweep<false>, Staying::templa
 
 template <class Math>
 constexpr SweepKernels sweeps_for = {forms_of<Rows<Math, false, false>, Rows<Math, true, false>>,
-                                     forms_of<Rows<Math, false, true>, Rows<Math, false, true>>};
+                                     forms_of<Rows<Math, false, true>, Rows<Math, false, true>>,
+                                     nullptr};
 
 }  // namespace
 

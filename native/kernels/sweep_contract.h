@@ -14,7 +14,9 @@ struct SweepRun {
     Index count, a_next, b_next, c_next;
     Index a_ahead, b_ahead, c_ahead;  // bytes by which prefetching leads, or 0
     Index width;  // of joined vectors, the sums that their elements take turns in: a power of two
+    Index chain;  // only for `turned`: it updates c after so many steps
     bool keep;    // whether the sums are added to c
+    bool is_in_order;  // whether sums that lie apart must take their steps in order
     bool conjugates_a, conjugates_b;
 };
 
@@ -22,15 +24,22 @@ using SweepKernel = void (*)(const SweepRun&);
 
 constexpr int sweep_vectors = 4;  // of sums
 
+// From so many steps on, a row of one vector has them take turns in several sums.
+constexpr Index least_steps_in_turns = 3 * sweep_vectors;
+constexpr int turned_rows = 8;  // that the kernel which transposes takes at a time
+
 // By whether b stays the same along the index.
 struct SweepForms {
-    SweepKernel apart[2];   // to `length` sums, each taking its steps in order
+    SweepKernel apart[2];   // to `length` sums
     SweepKernel joined[2];  // to one sum
 };
 
 struct SweepKernels {
     SweepForms vectors;  // where the index is contiguous in each tensor that has it, and a has it
     SweepForms strided;  // one element at a time
+    // Like strided.apart, where the steps are contiguous in a and b, and the sums in c. It
+    // transposes them into vectors. Null but for real floating-point numbers.
+    SweepKernel turned;
 };
 
 struct NarrowSweeps {

@@ -88,6 +88,11 @@ TUNED_INLINE void fetch_operands(const SweepRun& run, const char* a, const char*
     if (!BStays) fetch<Vectors>(b + at, run.b_ahead);
 }
 
+template <class Vector, class Lanes>
+TUNED_INLINE void write(Vector sums, char* c, bool keep, const Lanes& lanes) {
+    lanes.store(c, keep ? sums + lanes.load(c) : sums);
+}
+
 template <class Math, bool BStays, int Vectors, class LastLanes>
 TUNED_INLINE void sum_apart(const SweepRun& run, Index at, const LastLanes& last) {
     constexpr int whole = Vectors - 1;
@@ -102,14 +107,28 @@ TUNED_INLINE void sum_apart(const SweepRun& run, Index at, const LastLanes& last
         a += run.a_step;
         b += run.b_step;
     } while (--left > 0);
-    fetch<Vectors>(run.c + at, run.c_ahead);
-    const auto write = [&](int v, const auto& lanes) TUNED_INLINE_LAMBDA {
-        char* const c = run.c + at + v * vector_bytes;
-        const auto value = sums[v].value(run);
-        lanes.store(c, run.keep ? value + lanes.load(c) : value);
+    char* const c = run.c + at;
+    fetch<Vectors>(c, run.c_ahead);
+    TUNED_UNROLL(v, whole) write(sums[v].value(run), c + v * vector_bytes, run.keep, all);
+    write(sums[whole].value(run), c + whole * vector_bytes, run.keep, last);
+}
+
+// A row of one vector would wait for each step, so the steps take turns in several sums.
+template <class Math, bool BStays>
+TUNED_INLINE void sum_in_turns(const SweepRun& run, const Edge<Math, true>& lanes) {
+    Sum<Math, BStays> sums[sweep_vectors];
+    const char *a = run.a, *b = run.b;
+    const auto step = [&](int turn) TUNED_INLINE_LAMBDA {
+        fetch_operands<1, BStays>(run, a, b, 0);
+        sums[turn].add(a, b, 0, lanes);
+        a += run.a_step;
+        b += run.b_step;
     };
-    TUNED_UNROLL(v, whole) write(v, all);
-    write(whole, last);
+    Index left = run.depth;
+    for (; left >= sweep_vectors; left -= sweep_vectors) TUNED_UNROLL(i, sweep_vectors) step(i);
+    TUNED_UNROLL(i, sweep_vectors - 1) if (i < left) step(i);
+    TUNED_UNROLL(i, sweep_vectors - 1) sums[0].absorb(sums[i + 1]);
+    write(sums[0].value(run), run.c, run.keep, lanes);
 }
 
 TUNED_INLINE bool has_next(SweepRun& run) {
@@ -132,6 +151,11 @@ void sweep_apart(const SweepRun& given) {
     SweepRun run = given;  // a copy, which the stores cannot alias
     const Index blocks = before_last / sweep_vectors * block_bytes;
     const Edge<Math, true> edge(run.length - before_last * Math::lanes);
+    if (Vectors == 1 && blocks == 0 && !run.is_in_order && run.depth >= least_steps_in_turns) {
+        do sum_in_turns<Math, BStays>(run, edge);
+        while (has_next(run));
+        return;
+    }
     if (blocks == 0) {
         do sum_apart<Math, BStays, Vectors>(run, 0, edge);
         while (has_next(run));
@@ -220,7 +244,7 @@ TUNED_INLINE void sum_joined(SweepRun run) {
         if (run.width == 1)
             write_first<Math>(total, run.c, run.keep);
         else
-            row.store(run.c, run.keep ? total + row.load(run.c) : total);
+            write(total, run.c, run.keep, row);
     } while (has_next(run));
 }
 
@@ -327,12 +351,104 @@ void sweep_strided_joined(const SweepRun& given) {
     } while (has_next(run));
 }
 
+// Sums rows in order, each in a lane of its own. It reads 16 bytes of each at a time, which
+// shuffles within the halves of a vector turn into steps.
+template <class Math>
+class Turning {
+    static constexpr int bytes = least(vector_bytes, 32), side = 16 / Math::size;
+    using Narrow = NarrowMath<Math, bytes>;
+    using Vector = typename Narrow::Vector;
+    static constexpr int lanes = lanes_of<Vector>, groups = turned_rows / lanes;
+
+   public:
+    static void sweep(const SweepRun& given) {
+        SweepRun run = given;
+        do {
+            for (Index j = 0; j < run.length; j += turned_rows) {
+                SweepRun part = run;
+                part.a += j * run.a_along;
+                part.b += j * run.b_along;
+                part.c += j * Math::size;
+                part.length = least<Index>(turned_rows, run.length - j);
+                part.count = 1;
+                sum_chains(part);
+            }
+        } while (has_next(run));
+    }
+
+   private:
+    static TUNED_INLINE void sum_chains(SweepRun& part) {
+        for (Index left = part.depth; left > 0; left -= part.chain, part.keep = true) {
+            part.depth = least(left, part.chain);
+            if (part.length == turned_rows && part.depth >= side)
+                sum(part);
+            else
+                sweep_strided_apart<Math, false>(
+                    SweepRun(part));  // so that `part` stays in registers
+            part.a += part.depth * Math::size;
+            part.b += part.depth * Math::size;
+        }
+    }
+
+    static TUNED_INLINE void read(const char* from, Index along, Vector (&steps)[side]) {
+        TUNED_UNROLL(i, side) {
+            if constexpr (bytes == 16)
+                steps[i] = load<Vector>(from + i * along);
+            else
+                steps[i] = (Vector)Halves<bytes>::read(from + i * along, from + (i + side) * along);
+        }
+        const auto exchange = [&](auto block, int i) TUNED_INLINE_LAMBDA {
+            const Vector x = steps[i], y = steps[i + block()];
+            steps[i] = shuffle<Interleave<block(), false>>(x, y);
+            steps[i + block()] = shuffle<Interleave<block(), true>>(x, y);
+        };
+        TUNED_UNROLL(i, side / 2) exchange(std::integral_constant<int, 1>(), 2 * i);
+        if constexpr (side == 4) TUNED_UNROLL(i, 2) exchange(std::integral_constant<int, 2>(), i);
+    }
+
+    static TUNED_INLINE void sum(const SweepRun& run) {
+        const char *a = run.a, *b = run.b;
+        char* const c = run.c;
+        Vector sums[groups] = {};
+        const auto add = [&](Index p, Index first) TUNED_INLINE_LAMBDA {
+            TUNED_UNROLL(g, groups) {
+                Vector x[side], y[side];
+                read(a + p * Math::size + g * lanes * run.a_along, run.a_along, x);
+                read(b + p * Math::size + g * lanes * run.b_along, run.b_along, y);
+                TUNED_UNROLL(i, side) {
+                    if (i >= first) sums[g] = Narrow::multiply_add(x[i], y[i], sums[g]);
+                }
+            }
+        };
+        constexpr Index line = cache_line / Math::size;
+        Index p = 0;
+        for (; p + side <= run.depth; p += side) {
+            for (int i = 0; (run.a_ahead | run.b_ahead) && p % line == 0 && i < turned_rows; ++i)
+                fetch_operands<1, false>(run, a + i * run.a_along, b + i * run.b_along,
+                                         p * Math::size);
+            add(p, 0);
+        }
+        // The last steps are read together with some that have been taken.
+        if (p < run.depth) add(run.depth - side, p + side - run.depth);
+        TUNED_UNROLL(g, groups) {
+            store(c + g * bytes, run.keep ? sums[g] + load<Vector>(c + g * bytes) : sums[g]);
+        }
+    }
+};
+
+template <class Math>
+constexpr SweepKernel turned_for() {
+    if constexpr (Math::rounds && Math::components == 1) return Turning<Math>::sweep;
+    return nullptr;
+}
+
 template <class Lane, int Components = 1, class Math = Arithmetic<Lane, Components>>
 constexpr SweepKernels sweeps_for = {
     {{sweep_apart<Math, false>, sweep_apart<Math, true>},
      {sweep_joined<Math, false>, sweep_joined<Math, true>}},
     {{sweep_strided_apart<Math, false>, sweep_strided_apart<Math, true>},
-     {sweep_strided_joined<Math, false>, sweep_strided_joined<Math, true>}}};
+     {sweep_strided_joined<Math, false>, sweep_strided_joined<Math, true>}},
+    turned_for<Math>()};
 
 }  // namespace
 

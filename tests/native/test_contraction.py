@@ -204,6 +204,14 @@ def test_reproducible_bits_ignore_strides_threads_and_cpu(case, dtype):
         lib.tuned_use_isa(own)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(8, 8), (19, 11), (40, 129), (27, 263), (9, 16500)])
+def test_reproducible_row_dots_have_the_bits_of_single_products(dtype, shape, any_isa):
+    a, b = normal((2, *shape), dtype)
+    wanted = [tuned.multiply(x, y, mode="reproducible") for x, y in zip(a, b, strict=True)]
+    assert np.array_equal(contract("ij,ij->i", a, b, mode="reproducible"), wanted)
+
+
 def test_reproducible_bits_of_a_broadcast_view_are_those_of_its_copy():
     view, other = np.broadcast_to(normal((40, 1)), (40, 300)), normal((300, 7))
     view_bits, copy_bits = (
@@ -284,6 +292,14 @@ def test_narrow_rows_are_summed_in_whole_vectors(dtype, width, rows, any_isa):
         assert np.array_equal(contract(subscripts, *operands), expected(subscripts, operands))
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float32", "int64", "complex128"])
+@pytest.mark.parametrize("shape", [(2, 512, 3), (1, 777, 5), (3, 30_001, 7)])
+def test_short_rows_are_scaled_by_one_row(dtype, shape, any_isa):
+    rows, scales = whole(shape, dtype), whole(shape[::2], dtype, 1)
+    assert np.array_equal(contract("nij,nj->nij", rows, scales), rows * scales[:, None])
+    assert np.array_equal(contract("j,nij->nij", scales[0], rows), rows * scales[0])
+
+
 @pytest.mark.parametrize("dtype", ["int16", "float32", "complex128"])
 @pytest.mark.parametrize(("count", "side"), [(50, 3), (90_001, 5), (700, 33)])
 def test_diagonals_of_a_stack(dtype, count, side):
@@ -315,13 +331,13 @@ def test_sliding_windows_are_read_where_they_lie():
         )
 
 
-@pytest.mark.parametrize("limit", [0, 100])
-def test_no_temporary_passes_the_limit_on_any_path(limit):
-    operands = operands_for("ab,cd,ac,bd->", dict.fromkeys("abcd", 24))
+@pytest.mark.parametrize(("limit", "side"), [(0, 66), (100, 24)])
+def test_no_temporary_passes_the_limit_on_any_path(limit, side):
+    operands = operands_for("ab,cd,ac,bd->", dict.fromkeys("abcd", side))
     contraction = Contraction("ab,cd,ac,bd->", *operands, temporary_limit=limit)
     assert contraction.run() == expected("ab,cd,ac,bd->", operands)
     for step in contraction.steps():
-        assert step.problem.batch * step.problem.m * step.problem.n <= (limit or 24 * 24)
+        assert step.problem.batch * step.problem.m * step.problem.n <= (limit or side**2)
 
 
 def test_a_strided_product_is_one_step_that_follows_plans():
