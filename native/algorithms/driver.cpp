@@ -5,6 +5,7 @@
 #include "algorithms/algorithms.h"
 #include "algorithms/gathering.h"
 #include "algorithms/symmetric.h"
+#include "algorithms/warming.h"
 
 namespace tuned {
 namespace {
@@ -19,6 +20,7 @@ void run_algorithm(const Schedule& schedule, const Product& product) {
 // Runs on a team's leader.
 void multiply_box(const Schedule& schedule, const Product& box) {
     const int threads = schedule.grid.team_size;
+    if (schedule.may_be_cold()) warm_up(schedule, box);
     if (stages_in_parts(schedule, box)) return multiply_blocked(schedule, box);
     through_sums(schedule, threads, box, [&](const Product& staged, const Box&) {
         in_slabs(schedule, threads, 1, staged, [&](Index, const auto& slab_at) {

@@ -17,4 +17,5 @@ algorithm_sources = files(
   'sums.cpp',
   'symmetric.cpp',
   'tiles.cpp',
+  'warming.cpp',
 )

@@ -47,6 +47,8 @@ struct Product {
     bool followed = false;
     // Whether c holds the kernels' sums, in place of the call's dtype.
     bool is_staged = false;
+    // Whether these follow others of the stack, which had the chance to prefetch them.
+    bool is_preceded = false;
 
     bool is_triangular() const { return diagonal > 1 - m; }
     bool is_wanted() const { return diagonal < n; }

@@ -46,6 +46,9 @@ struct Blocking {
 struct IfCached {
     double slowest_load;  // in nanoseconds; 0 if the lookahead runs regardless
     Index mc, nc;
+    // If not 0, there is no time to probe: an operand counts as cached if the thread has read it,
+    // and no more than this since.
+    Index recent_bytes;
 };
 
 // Sizes in bytes, which follow from the caches.
@@ -139,6 +142,10 @@ struct Schedule {
     Fast fast;
     double nanoseconds;  // by the cost model
     bool is_short;       // whether it would be over before a sleeping worker woke
+
+    // Before a call: whether it must find out if its operands are cached. During it: that they are
+    // not.
+    bool may_be_cold() const { return if_cached.slowest_load > 0; }
 
     int threads() const { return grid.teams * grid.team_size; }
 

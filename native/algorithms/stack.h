@@ -50,6 +50,7 @@ struct Stack {
                 left -= run.count;
                 run.followed = left > 0;
                 visit(run);
+                run.is_preceded = true;
                 for (Matrix* x : {&run.a, &run.b, &run.c}) x->data += run.count * x->next;
             }
         }

@@ -194,24 +194,47 @@ Index steps_to_next_tile(const Draft& draft) {
     return steps <= longest_distance ? steps : 0;
 }
 
-enum class When { always, cold, never };  // as the plan's prefetch_when, and one more
+enum class When { always, cold };  // as the plan's prefetch_when
 
-// When prefetching each next block saves more than it costs.
-When lookahead_pays(const Draft& draft) {
+// What is done about operands that may not be in the caches.
+struct Fetching {
+    bool looks_ahead;
+    When when;  // with no lookahead, cold ones are read at once before the product starts
+};
+
+// The hardware does better alone on a few long streams that are read once.
+bool has_few_long_streams(const Draft& draft) {
     const Shape& shape = draft.shape;
-    const Machine& machine = draft.machine;
-    const double all_bytes = shape.bytes() * shape.count;
-    if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft)) return When::never;
-    // The hardware does better alone on a few long streams that are read once.
     const Kept kept = draft.schedule.blocking.kept;
     const Index line =
         (kept == Kept::c ? shape.n : shape.k * shape.kernels().group) * shape.b->size;
     const bool has_few_streams =
         kept == Kept::c ? shape.m <= vector_rows : kept == Kept::a && reads_once(draft);
-    if (has_few_streams &&
-        (line > machine.long_stream ||
-         (shape.m <= vector_rows && (outruns_lookahead(draft) || line < shape.b_stride))))
-        return When::never;
+    return has_few_streams &&
+           (line > draft.machine.long_stream ||
+            (shape.m <= vector_rows && (outruns_lookahead(draft) || line < shape.b_stride)));
+}
+
+// Whether probing would add noticeably to a call whose operands are cached.
+bool is_brief(const Draft& draft) {
+    const Machine& machine = draft.machine;
+    const double each = std::max(draft.computing.total(), draft.shape.bytes() / machine.l2_rate);
+    return each * draft.shape.count <= 12 * probe_loads * machine.cold_load;
+}
+
+// Looks ahead when prefetching each next block saves more than it costs.
+Fetching best_fetching(const Draft& draft) {
+    const Shape& shape = draft.shape;
+    const Machine& machine = draft.machine;
+    const double all_bytes = shape.bytes() * shape.count;
+    const double operands = all_bytes - double(shape.count) * shape.m * shape.n * shape.c->size;
+    // Dot kernels read in the order of addresses as it is.
+    const bool can_read_at_once =
+        operands <= machine.l2_room() && !(draft.schedule.tiling.dots && reads_once(draft));
+    const Fetching unaided = {false, can_read_at_once ? When::cold : When::always};
+    if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft) ||
+        has_few_long_streams(draft))
+        return unaided;
     const double computing = draft.computing.total() * shape.count;
     const auto saving = [&](Level level, double bytes) {
         const Traffic traffic = {bytes, 0, bytes, 0};
@@ -221,14 +244,37 @@ When lookahead_pays(const Draft& draft) {
     const Level warm =
         machine.is_near(all_bytes) ? Level::l2 : level_of(machine, all_bytes, all_bytes, 1);
     const double doubt = warm == Level::memory ? 0 : machine.prefetch_doubt * computing;
-    if (saving(warm, all_bytes) > doubt) return When::always;
-    // Finding out must cost next to nothing if the answer is no.
-    const double probing = probe_loads * machine.cold_load;
-    const double operands = all_bytes - double(shape.count) * shape.m * shape.n * shape.c->size;
-    const double warm_time = std::max(computing, all_bytes / machine.l2_rate);
-    return warm_time > 12 * probing && saving(Level::memory, operands) > 0.02 * computing
-               ? When::cold
-               : When::never;
+    if (saving(warm, all_bytes) > doubt) return {true, When::always};
+    if (is_brief(draft) || saving(Level::memory, operands) <= 0.02 * computing) return unaided;
+    return {true, When::cold};
+}
+
+// Sets the lookahead, the probe and the streams. Returns how far a dot kernel fetches B instead.
+Index choose_fetching(const Draft& draft) {
+    const tuned_plan& plan = draft.plan;
+    const Machine& machine = draft.machine;
+    Tiling& tiling = draft.schedule.tiling;
+    Fetching fetching =
+        is_given(plan.prefetch_next) ? Fetching{true, When::always} : best_fetching(draft);
+    if (is_given(plan.prefetch_when)) fetching = {true, When(plan.prefetch_when)};
+    const Index to_next_tile =
+        fetching.looks_ahead && !is_given(plan.prefetch_next) ? steps_to_next_tile(draft) : 0;
+    tiling.burst = fetching.looks_ahead && !to_next_tile
+                       ? given_or(plan.prefetch_next, Index(machine.prefetch_next))
+                       : 0;
+    tiling.into_l2 = given_or(plan.prefetch_into, 0);
+    if (fetching.when == When::cold) {
+        draft.schedule.if_cached.slowest_load = machine.cold_load;
+        draft.schedule.if_cached.recent_bytes = is_brief(draft) ? Index(machine.l3_room()) : 0;
+    }
+    tiling.interleaves = tiling.burst == 0 && suits_interleaving(draft);
+    if (tiling.interleaves) {
+        tiling.chain = streamed_depth;
+        const bool fits_l2 = draft.shape.bytes() * draft.shape.count <= machine.host.l2_bytes;
+        tiling.stream_ahead =
+            fits_l2 && draft.shape.m <= vector_rows ? 0 : Index(machine.row_ahead);
+    }
+    return to_next_tile;
 }
 
 void choose_distances(const Draft& draft, Index to_next_tile) {
@@ -238,8 +284,7 @@ void choose_distances(const Draft& draft, Index to_next_tile) {
     Tiling& tiling = draft.schedule.tiling;
     const bool keeps_b = draft.schedule.blocking.kept == Kept::b;
     const bool is_far = shape.bytes() * shape.count > machine.host.l2_bytes && !streams_rows(draft);
-    const bool c_is_far = keeps_b &&
-                          (tiling.burst == 0 || draft.schedule.if_cached.slowest_load > 0) &&
+    const bool c_is_far = keeps_b && (tiling.burst == 0 || draft.schedule.may_be_cold()) &&
                           shape.k > 2 * machine.prefetch_c && !machine.is_near(shape.sums_bytes());
     const auto distance = [](int32_t given, bool applies, double coefficient) {
         return int32_t(given_or(given, applies ? Index(coefficient) : 0));
@@ -283,31 +328,11 @@ Memory memory_for(const Draft& draft) {
 
 void choose_blocking(Draft& draft) {
     Schedule& schedule = draft.schedule;
-    const tuned_plan& plan = draft.plan;
-    Tiling& tiling = schedule.tiling;
     schedule.blocking.kept = kept_matrix(draft);
-    When when = is_given(plan.prefetch_next) ? When::always : lookahead_pays(draft);
-    if (is_given(plan.prefetch_when)) when = When(plan.prefetch_when);
-    const Index to_next_tile =
-        when == When::never || is_given(plan.prefetch_next) ? 0 : steps_to_next_tile(draft);
-    tiling.burst = when == When::never || to_next_tile
-                       ? 0
-                       : given_or(plan.prefetch_next, Index(draft.machine.prefetch_next));
-    const bool probes =
-        when == When::cold &&
-        (tiling.burst > 0 || (tiling.dots && given_or(plan.prefetch_b, to_next_tile) > 0));
-    if (probes) schedule.if_cached.slowest_load = draft.machine.cold_load;
-    tiling.into_l2 = given_or(plan.prefetch_into, 0);
-    tiling.interleaves = tiling.burst == 0 && suits_interleaving(draft);
-    if (tiling.interleaves) {
-        tiling.chain = streamed_depth;
-        const bool is_near = draft.shape.bytes() * draft.shape.count <= draft.machine.host.l2_bytes;
-        tiling.stream_ahead =
-            is_near && draft.shape.m <= vector_rows ? 0 : Index(draft.machine.row_ahead);
-    }
+    const Index to_next_tile = choose_fetching(draft);
     choose_distances(draft, to_next_tile);
-    choose_sizes(draft, plan, tiling.burst > 0 || to_next_tile, schedule.blocking);
-    if (!probes) return;
+    choose_sizes(draft, draft.plan, schedule.tiling.burst > 0 || to_next_tile, schedule.blocking);
+    if (!schedule.may_be_cold()) return;
 
     tuned_plan same_depth = default_plan;
     same_depth.kc = int32_t(schedule.blocking.kc);

@@ -23,7 +23,7 @@ void describe_blocks(const Schedule& schedule, tuned_plan& plan) {
     plan.prefetch_c = tiling.prefetch.c;
     plan.prefetch_next = int32_t(tiling.burst);
     plan.prefetch_into = tiling.into_l2;
-    plan.prefetch_when = schedule.if_cached.slowest_load > 0;
+    plan.prefetch_when = schedule.may_be_cold();
     if (schedule.algorithm != TUNED_ALGORITHM_DIRECT) return;
     plan.form = schedule.form;
     plan.pack = blocking.pack_a * pack_a + blocking.pack_b * pack_b;

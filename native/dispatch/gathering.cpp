@@ -201,7 +201,8 @@ class GatheringSearch {
         how.streams = stacks_.stream && is_gapless && !updates() &&
                       all_bytes > machine_.stream_from * caches * machine_.host.l3_bytes &&
                       2 * time < all_bytes / machine_.memory_rate;
-        if (all_bytes > machine_.host.l2_bytes)
+        // It costs nothing from a cache, unless most of it reaches past the end.
+        if (all_bytes > machine_.l1_room())
             how.ahead = Index(std::ceil(machine_.stack_lead * machine_.host.l1_bytes / bytes));
         // The rest of L1 is for what is prefetched.
         const Index batch = std::max<Index>(1, Index(machine_.l1_room() / 3 / bytes));

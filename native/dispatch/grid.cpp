@@ -195,9 +195,8 @@ class GridSearch {
         candidate.time =
             schedule_.gathered
                 ? std::max(items * computing, time_to_finish(machine_, 0, traffic, level, false))
-                : time_to_finish(
-                      machine_, items * computing, traffic, level,
-                      schedule_.tiling.burst > 0 && schedule_.if_cached.slowest_load == 0);
+                : time_to_finish(machine_, items * computing, traffic, level,
+                                 schedule_.tiling.burst > 0 && !schedule_.may_be_cold());
 
         const double hand_over = time_to_hand_over(machine_, candidate.count());
         if (ways.depth == 1) {

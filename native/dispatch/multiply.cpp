@@ -14,6 +14,7 @@
 #include "dispatch/recall.h"
 #include "runtime/cache_probe.h"
 #include "runtime/openblas_hush.h"
+#include "runtime/recent_reads.h"
 
 namespace tuned {
 namespace {
@@ -43,9 +44,9 @@ void keep_to_one_thread_if_short(Schedule& schedule) {
     schedule.grid = one_thread;
 }
 
-// Prefetching doubles the speed from memory, but only costs time from a cache. This looks at the
-// calling thread's own share of the bigger operand, as the rest may lie in other cores' caches.
-void drop_lookahead_if_cached(Schedule& schedule, const Work& work) {
+// This looks at the calling thread's own share of the bigger operand, as the rest may lie in other
+// cores' caches.
+bool is_cold(const Schedule& schedule, const Work& work) {
     const Product& product = work.product;
     const Ways& threads = schedule.grid.threads;
     const tuned_axis outer = work.stack.axis_count ? work.stack.axes[0] : tuned_axis{1, 0, 0, 0};
@@ -54,6 +55,11 @@ void drop_lookahead_if_cached(Schedule& schedule, const Work& work) {
     };
     const bool is_a = product.m * count(outer.a_stride) >= product.n * count(outer.b_stride);
     const Matrix lines = is_a ? product.a : product.b.transposed();
+    if (const uint64_t most = schedule.if_cached.recent_bytes) {
+        static thread_local RecentReads recent;
+        const Index entries = work.stack.size * (product.m + product.n) * product.k;
+        return recent.note(lines.data, entries * schedule.route->size) > most;
+    }
     // Of woven lines, only every second has an address of its own.
     const Index unit = 1 + (is_a ? schedule.a() : schedule.b()).is_woven;
     const int64_t strides[] = {is_a ? outer.a_stride : outer.b_stride, unit * lines.row,
@@ -65,8 +71,7 @@ void drop_lookahead_if_cached(Schedule& schedule, const Work& work) {
     // A cache favours lines that are read twice, so each probe must take new ones.
     static thread_local uint32_t probes = 0;
     const uint32_t seed = ++probes * 0x9e3779b9;
-    if (!comes_from_memory(lines.data, 3, sizes, strides, seed, schedule.if_cached.slowest_load))
-        drop_lookahead(schedule);
+    return comes_from_memory(lines.data, 3, sizes, strides, seed, schedule.if_cached.slowest_load);
 }
 
 // Returns false, with nothing written, if the entries turn out not to suit it.
@@ -152,7 +157,8 @@ void compute(Schedule& schedule, const tuned_call& call) {
             });
             break;
         default:
-            if (schedule.if_cached.slowest_load > 0) drop_lookahead_if_cached(schedule, work);
+            // Prefetching doubles the speed from memory, but only costs time from a cache.
+            if (schedule.may_be_cold() && !is_cold(schedule, work)) drop_lookahead(schedule);
             multiply_in_teams(schedule, work.stack, work.product);
     }
 }
