@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 from hypothesis import strategies as st
 
-from tuned import Plan
+from tuned import Plan, multiply
 from tuned.parameters import ALGORITHMS, PARAMETERS
 from tuned.problem import DTYPES, MODES
 
@@ -72,6 +72,18 @@ class Fenced:
 
     def at_start(self, array):
         return _copy_into(self._pages, mmap.PAGESIZE, array)
+
+
+FENCES = [Fenced(1 << 19) for _ in range(3)]
+
+
+def check_between_fences(a, b, plan=OWN):
+    expected = a @ b
+    for place in (Fenced.at_start, Fenced.at_end):
+        arrays = []
+        for fence, x in zip(FENCES, (a, b, np.ones_like(expected)), strict=True):
+            arrays.append(place(fence, x) if x.flags.c_contiguous else place(fence, x.mT).mT)
+        assert np.array_equal(multiply(*arrays, plan=plan), expected), (a.shape, b.shape, b.strides)
 
 
 def assert_same(result, expected):

@@ -102,7 +102,7 @@ class Part {
             ask_for(&Product::b, coming.k, coming.n, schedule_.b().size, holds_b);
         // A kept C is updated too often to leave the cache.
         const bool c_stays = schedule_.blocking.kept == Kept::c && piece_.k > round_.kc;
-        if (!piece_.is_staged)
+        if (schedule_.fetches_result(piece_))
             ask_for(&Product::c, coming.m, coming.n, schedule_.c().size,
                     c_stays || coming.c.data == block.c.data);
     }

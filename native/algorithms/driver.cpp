@@ -70,11 +70,9 @@ void multiply_stack(const Schedule& schedule, const Stack& stack, const Product&
     const Index boxes = grid.boxes.rows * grid.boxes.columns;
     const auto multiply = [&](Index index) {
         const Span items = even_share(stack.size, grid.boxes.stack, index / boxes);
+        if (schedule.gathered) return multiply_gathered(schedule, stack, items, product);
         stack.for_each_run(product, items, schedule.run, [&](const Product& run) {
-            if (schedule.gathered)
-                multiply_gathered(schedule, run);
-            else
-                multiply_box_of(schedule, run, index % boxes);
+            multiply_box_of(schedule, run, index % boxes);
             if (stack.size > 1) checkpoint(run.count * (run.m * run.n * run.k + 256));
         });
     };

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "algorithms/straighten.h"
+#include "runtime/interrupt.h"
 #include "runtime/scratch.h"
 
 namespace tuned {
@@ -125,8 +126,8 @@ void deliver(const Schedule& schedule, const Product& run, Index count, const ch
 
 // Takes as many batches of `count` matrices as the run has, and leaves it the rest. A batch stays
 // in L1 from one pass to the next.
-void multiply_batches(const Schedule& schedule, const DenseKernel* dense, Index count,
-                      Product& run) {
+void multiply_batches(const Schedule& schedule, const DenseKernel* dense, Index count, Product& run,
+                      const tuned_axis& repeats) {
     if (count == 0 || count > run.count) return;
     const Kernels& kernels = *schedule.route->kernels;
     const Gathering& how = schedule.gathering;
@@ -136,46 +137,69 @@ void multiply_batches(const Schedule& schedule, const DenseKernel* dense, Index 
     const Index sums_bytes = stages ? round_up(count * m * n * size, cache_line) : 0;
     const Scratch scratch(sums_bytes + copies_b * (run.b.next ? count : 1) * k * n * size);
     char* const sums = scratch.data();
-    const auto copy_b = [&] { return straighten(kernels, count, k, n, run.b, sums + sums_bytes); };
+    const auto copy_b = [&](char* from) {
+        return straighten(kernels, count, k, n, {from, run.b.row, run.b.column, run.b.next},
+                          sums + sums_bytes);
+    };
 
     StackRun batch = {count, m, n, k, schedule.tiling.chain, run.a, run.b, run.c, 0, 0, 0};
-    if (copies_b) batch.b = copy_b();
+    if (copies_b) batch.b = copy_b(run.b.data);
     if (stages) {
         batch.c = has_planes(how) ? Matrix{sums, 0, count * size, size}
                                   : Matrix{sums, n * size, size, m * n * size};
     }
-    batch.a_ahead = how.ahead * run.a.next;
+    // If a run's entries lie side by side, what follows it in memory is more of its own.
+    const bool leads_by_runs = repeats.size > 1 && run.a.next == size;
+    batch.a_ahead =
+        leads_by_runs ? divide_up(how.ahead, run.count) * repeats.a_stride : how.ahead * run.a.next;
     if (!copies_b) batch.b_ahead = how.ahead * run.b.next;
     if (!stages) batch.c_ahead = how.ahead * run.c.next;
     Passes passes(kernels, how, dense, batch);
-    for (;;) {
-        passes.multiply(run.a.data, copies_b ? batch.b.data : run.b.data,
-                        stages ? sums : run.c.data);
-        if (stages) deliver(schedule, run, count, sums, run.c);
-        for (Matrix* x : {&run.a, &run.b, &run.c}) x->data += count * x->next;
-        run.count -= count;
-        if (run.count < count) return;
-        if (!copies_b || run.b.next == 0) continue;
-        // The kernels see only the copy, so they cannot prefetch the original.
-        if (how.ahead > 0 && run.b.next == k * n * size) {
-            const char* coming = run.b.data + how.ahead * run.b.next;
-            for (Index at = 0; at < count * run.b.next; at += cache_line)
-                __builtin_prefetch(coming + at);
+    const Index batches = run.count / count;
+    const char* copied = run.b.data;
+    for (Index repeat = 0; repeat < repeats.size; ++repeat) {
+        char *a = run.a.data + repeat * repeats.a_stride,
+             *b = run.b.data + repeat * repeats.b_stride;
+        char* c = run.c.data + repeat * repeats.c_stride;
+        for (Index left = batches; left > 0; --left) {
+            if (copies_b && b != copied) {
+                // The kernels see only the copy, so they cannot prefetch the original.
+                if (how.ahead > 0 && run.b.next == k * n * size) {
+                    for (Index at = 0; at < count * run.b.next; at += cache_line)
+                        __builtin_prefetch(b + how.ahead * run.b.next + at);
+                }
+                copy_b(b);
+                copied = b;
+            }
+            passes.multiply(a, copies_b ? batch.b.data : b, stages ? sums : c);
+            if (stages)
+                deliver(schedule, run, count, sums, {c, run.c.row, run.c.column, run.c.next});
+            a += count * run.a.next;
+            b += count * run.b.next;
+            c += count * run.c.next;
         }
-        copy_b();
     }
+    for (Matrix* x : {&run.a, &run.b, &run.c}) x->data += batches * count * x->next;
+    run.count -= batches * count;
 }
 
 }  // namespace
 
-void multiply_gathered(const Schedule& schedule, Product run) {
+void multiply_gathered(const Schedule& schedule, const Stack& stack, Span items,
+                       const Product& first) {
     const Kernels& kernels = *schedule.route->kernels;
-    const DenseKernel* dense = schedule.gathering.dense;
-    if (run.n == 1) run.c.column = kernels.size;
-    multiply_batches(schedule, dense, schedule.gathered, run);
-    if (dense) multiply_batches(schedule, dense, run.count & -dense->group, run);
-    multiply_batches(schedule, nullptr, run.count, run);
-    if (schedule.gathering.streams) kernels.stacks->end_streams();
+    const Gathering& how = schedule.gathering;
+    const auto multiply = [&](Product run, const tuned_axis& repeats) {
+        const Index work = repeats.size * run.count * (run.m * run.n * run.k + 256);
+        if (run.n == 1) run.c.column = kernels.size;
+        multiply_batches(schedule, how.dense, schedule.gathered, run, repeats);
+        if (how.dense)
+            multiply_batches(schedule, how.dense, run.count & -how.dense->group, run, repeats);
+        multiply_batches(schedule, nullptr, run.count, run, repeats);
+        if (how.streams) kernels.stacks->end_streams();
+        checkpoint(work);
+    };
+    stack.for_each_repeated_run(first, items, schedule.run, how.repeated, multiply);
 }
 
 }  // namespace tuned

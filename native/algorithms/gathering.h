@@ -1,6 +1,7 @@
 // Runs stacks of small matrices through the kernels that gather them in registers.
 #pragma once
 #include "algorithms/schedule.h"
+#include "algorithms/stack.h"
 #include "kernels/stack_contract.h"
 
 namespace tuned {
@@ -14,7 +15,8 @@ inline const HeldKernels& held_for(const StackKernels& kernels, Index columns) {
     return *held;
 }
 
-// Takes a run of the stack.
-void multiply_gathered(const Schedule& schedule, Product run);
+// Takes these matrices of the stack.
+void multiply_gathered(const Schedule& schedule, const Stack& stack, Span items,
+                       const Product& first);
 
 }  // namespace tuned

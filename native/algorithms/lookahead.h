@@ -18,7 +18,7 @@ class NextBlock {
             if (x.column != size) return;
         }
         const Index bytes = columns * size;
-        if (x.row >= 0 && x.row < bytes + cache_line)
+        if (x.row >= 0 && x.row < bytes + 2 * cache_line)
             add_runs(x.data, (rows - 1) * x.row + bytes, 1, 0, shift);
         else if (lines_in(bytes) <= short_run && rows > short_run)
             add_across(x, rows, bytes, shift);
@@ -32,8 +32,10 @@ class NextBlock {
     void add_following(const Matrix& x, Index count, Index rows, Index columns, Index size) {
         if (x.next == 0) return;
         const Matrix following = x.at(0, 0, count);
-        if (count == 1)
-            add(following, rows, columns, size);
+        if (count == 1 || x.next == rows * x.row)
+            add(following, count * rows, columns, size);
+        else if (x.next == columns * x.column)
+            add(following, rows, count * columns, size);
         else if (x.next > 0 && x.next <= 2 * rows * columns * size)
             add_runs(following.data, count * x.next, 1, 0);
     }
@@ -42,7 +44,7 @@ class NextBlock {
     Lookahead* spread_over(const Tiling& tiling, const Product& block) {
         if (regions_ == 0) return nullptr;
         const Index lanes = tiling.kernels->lanes, edge = tiling.has_dot_edge ? block.n % lanes : 0;
-        const Index vectors = block.k >> __builtin_ctzll(lanes);
+        const Index vectors = ((block.k - 1) >> __builtin_ctzll(lanes)) + 1;
         const double tiles =
             block.count * divide_up(block.m, tiling.mr) * divide_up(block.n - edge, tiling.nr);
         const double steps =

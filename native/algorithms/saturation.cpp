@@ -60,9 +60,8 @@ bool have_true_term(Line x, Line y, Index p, Index end) {
 
 Index entries_worth_seeking(const Product& staged) {
     // Fewer lines than a word has bytes are gathered one entry at a time, unless they lie along k.
-    const bool a_is_contiguous = staged.a.column == 1, b_is_contiguous = staged.b.row == 1;
     const bool gathers_slowly =
-        a_is_contiguous != b_is_contiguous && (a_is_contiguous ? staged.n : staged.m) < word;
+        (staged.a.column != 1 && staged.m < word) || (staged.b.row != 1 && staged.n < word);
     return (gathers_slowly ? word : 2) * std::min(staged.m, staged.n);
 }
 

@@ -17,6 +17,7 @@ struct Tiling {
     bool dots;          // whether vectors run along k rather than along the result's rows
     bool has_dot_edge;  // whether columns that would fill little of a vector go to a dot kernel
     bool interleaves;   // whether each chain takes its steps from all over the block
+    bool spreads_rows;  // whether each tile takes its rows from all over the block
     bool into_l2;       // whether the next block is fetched only that far
     int sets;           // of sums that take the steps in turn
     Index mr, nr;
@@ -96,6 +97,7 @@ struct Gathering {
     Index columns;              // of B and C that they take at a time
     Index rows;                 // the most of C that they hold, or 0 if they hold B
     Index ahead;                // matrices by which prefetching leads
+    Index repeated;             // matrices of several short runs that are set up for at a time
     bool turns;                 // whether they write C by columns
     bool streams;               // whether results are written past the caches
 };
@@ -126,7 +128,7 @@ struct Schedule {
     bool transposes;          // whether the kernels compute the result's transpose
 
     bool may_narrow;  // whether the entries are worth scanning for a better schedule
-    bool unfolds;     // whether the rows are taken as a stack of single rows
+    bool unfolds;     // whether each matrix's rows are taken as a stack of single rows
     Form form;
     Index narrow_from;
     Blocking blocking;
@@ -146,6 +148,11 @@ struct Schedule {
     // Before a call: whether it must find out if its operands are cached. During it: that they are
     // not.
     bool may_be_cold() const { return if_cached.slowest_load > 0; }
+
+    // A result that is small enough for that question is mostly new, and so in the caches.
+    bool fetches_result(const Product& product) const {
+        return !may_be_cold() && !product.is_staged;
+    }
 
     int threads() const { return grid.teams * grid.team_size; }
 

@@ -36,13 +36,7 @@ struct Stack {
         if (axis_count == 0) return visit(first);
         const tuned_axis& inner = axes[axis_count - 1];
         for (Index item = items.start, end = item + items.length; item < end;) {
-            Product run = along_inner_axis(first);
-            for (Index axis = axis_count - 1, rest = item; axis >= 0; rest /= axes[axis--].size) {
-                const Index index = rest % axes[axis].size;
-                run.a.data += index * axes[axis].a_stride;
-                run.b.data += index * axes[axis].b_stride;
-                run.c.data += index * axes[axis].c_stride;
-            }
+            Product run = at(first, item);
             Index left = std::min(end - item, inner.size - item % inner.size);
             item += left;
             while (left > 0) {
@@ -54,6 +48,42 @@ struct Stack {
                 for (Matrix* x : {&run.a, &run.b, &run.c}) x->data += run.count * x->next;
             }
         }
+    }
+
+    // Likewise, but calls visit(run, repeats), so that it can set up once for many short runs. A
+    // run is repeated along the next axis, up to `most_repeated` matrices in all.
+    template <class Visit>
+    void for_each_repeated_run(const Product& first, Span items, Index longest, Index most_repeated,
+                               const Visit& visit) const {
+        const auto visit_once = [&](const Product& run) { visit(run, tuned_axis{1, 0, 0, 0}); };
+        const Index length = axis_count > 1 ? axes[axis_count - 1].size : unbounded;
+        if (length > std::min(longest, most_repeated / 2))
+            return for_each_run(first, items, longest, visit_once);
+        const Index start = std::min(round_up(items.start, length), items.end());
+        const Index end = std::max(start, items.end() / length * length);
+        for_each_run(first, {items.start, start - items.start}, longest, visit_once);
+        for (Index item = start; item < end;) {
+            tuned_axis repeats = axes[axis_count - 2];
+            repeats.size = std::min(repeats.size - item / length % repeats.size,
+                                    std::min(end - item, most_repeated) / length);
+            Product run = at(first, item);
+            run.count = length;
+            visit(run, repeats);
+            item += repeats.size * length;
+        }
+        for_each_run(first, {end, items.end() - end}, longest, visit_once);
+    }
+
+   private:
+    Product at(const Product& first, Index item) const {
+        Product run = along_inner_axis(first);
+        for (Index axis = axis_count - 1; axis >= 0; item /= axes[axis--].size) {
+            const Index index = item % axes[axis].size;
+            run.a.data += index * axes[axis].a_stride;
+            run.b.data += index * axes[axis].b_stride;
+            run.c.data += index * axes[axis].c_stride;
+        }
+        return run;
     }
 };
 

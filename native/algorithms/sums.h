@@ -37,6 +37,8 @@ void through_sums(const Schedule& schedule, int threads, const Product& product,
         Product staged = block;
         staged.c = {sums.data(), block.n * size, size, block.m * block.n * size};
         staged.is_staged = true;
+        staged.followed =
+            product.followed && box.rows.end() == product.m && box.columns.end() == product.n;
         if (route.store) staged.update = {};
         load_sums(schedule, threads, block, staged.c);
         compute(staged, box);

@@ -26,10 +26,21 @@ class Tiler {
         const Index m = block_.m, n = block_.n, mr = tiling_.mr, nr = tiling_.nr;
         // A call covers a run of tiles, which is best the longest there is.
         if (m <= block_.count * mr && n <= block_.count * nr) return cover_stack();
-        for (item_ = 0; item_ < block_.count; ++item_) cover_matrix();
+        cover_each();
+    }
+
+    // Finishes each matrix of the stack before the next.
+    void cover_in_order() {
+        if (block_.m <= tiling_.mr && block_.n <= tiling_.nr && block_.k <= tiling_.chain)
+            return cover_stack();
+        cover_each();
     }
 
    private:
+    void cover_each() {
+        for (item_ = 0; item_ < block_.count; ++item_) cover_matrix();
+    }
+
     void cover_matrix() {
         const Index m = block_.m, n = block_.n, mr = tiling_.mr, nr = tiling_.nr;
         const Index row_tiles = m / mr, panels = n / nr;
@@ -39,7 +50,7 @@ class Tiler {
                 n <= nr ? row_tiles : tiling_.group_bytes / (mr * (block_.k + n) * kernels_.size);
         }
         Index row_tile = 0;
-        for (; group > panels && row_tile < row_tiles; row_tile += group) {
+        for (; std::min(group, row_tiles - row_tile) > panels; row_tile += group) {
             group = std::min(group, row_tiles - row_tile);
             for_each_chain([&] { run_down(row_tile, group); });
         }

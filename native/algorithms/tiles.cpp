@@ -1,12 +1,12 @@
 #include "algorithms/tiles.h"
 
-#include <cstring>
-
 #include "algorithms/tiler.h"
 #include "runtime/scratch.h"
 
 namespace tuned {
 namespace {
+
+constexpr Index page = 4096;
 
 void multiply_with_dot_edge(const Tiling& tiling, const Product& block, const Panels& a,
                             const Panels& b, Lookahead* lookahead) {
@@ -28,40 +28,67 @@ void multiply_with_dot_edge(const Tiling& tiling, const Product& block, const Pa
         .cover();
 }
 
-// Fetches what the kernels had too few steps for, as dots shorter than a vector have.
+// Fetches what the kernels had too few steps for.
 void finish(Lookahead& lookahead) {
-    while (lookahead.run.steps > 0) {
-        const Lookahead::Run run = lookahead.run;
-        for (Index i = 0; i < run.steps * run.count; ++i)
-            __builtin_prefetch(run.at + i * run.pitch);
-        lookahead.advance(run.steps, run.at);
-    }
+    while (lookahead.run.steps > 0) lookahead.fetch_step<Cache>();
 }
 
-// The sums are updated so often that they need rows which start on a line, and share no sets of the
-// cache.
+// Each chain takes every so-manyth step. The sums between chains are updated so often that they
+// need rows which start on a line, and share no sets of the cache.
 void multiply_interleaved(const Tiling& tiling, const Product& block, const Matrix& a,
                           const Matrix& b, const Matrix& c) {
     const Kernels& kernels = *tiling.kernels;
-    const Index line = block.n * kernels.size, stride = padded_stride(line),
-                rest = block.k % streamed_depth;
-    const Scratch buffer(block.m * stride);
-    const Matrix sums = {buffer.data(), stride, kernels.size};
-    if (rest) {
-        const Product last = {
-            block.m, block.n, rest, a.at(0, block.k - rest), b.at(block.k - rest, 0), sums, {}};
-        Tiler(tiling, last, in_place(last.a, tiling.mr), in_place(last.b.transposed(), tiling.nr),
-              nullptr)
-            .cover();
-    } else {
-        std::memset(sums.data, 0, block.m * stride);
+    Index chains = divide_up(block.k, streamed_depth);
+    // Streams that are whole pages apart share the sets of the caches and the banks of memory.
+    if (chains > 2 * streamed_depth && chains * b.row % page == 0 && b.row % page != 0) ++chains;
+    const Index low = block.k / chains, long_chains = block.k % chains;
+    const bool updates = block.update.alpha || block.update.keep;
+    const Index line = block.n * kernels.size, stride = padded_stride(line + streamed_margin);
+    const Scratch sums(chains > 1 || updates ? block.m * stride : 0);
+
+    StreamRun run = {};
+    run.a = {a.data, a.row, chains * a.column};
+    run.b = b.data;
+    run.b_step = chains * b.row;
+    run.sums = sums.data();
+    run.earlier_row = run.sums_row = stride;
+    run.columns = block.n;
+    if (const Index lead = tiling.stream_ahead) {
+        run.ahead = lead / line * b.row + lead % line;
+        run.turn = line - lead % line;
+        run.beyond = run.ahead + (chains > 1 ? b.row - line : 0);
     }
-    const Index along = tiling.stream_ahead % line;
-    kernels.streams[block.m - 1]({a, b.data, sums.data, b.row, stride, block.n, block.k - rest,
-                                  tiling.stream_ahead / line * b.row + along, line - along});
-    for (Index i = 0; i < block.m; ++i)
-        kernels.combine(block.n, sums.at(i, 0).data, c.at(i, 0).data, c.at(i, 0).data,
-                        block.update);
+    for (Index chain = 0; chain < chains; ++chain) {
+        run.depth = low + (chain < long_chains);
+        run.is_last = chain + 1 == chains;
+        if (run.is_last && !updates) {
+            run.sums = c.data;
+            run.sums_row = c.row;
+            run.sums_ahead = tiling.stream_ahead;
+        }
+        kernels.streams[block.m - 1](run);
+        run.earlier = sums.data();
+        run.a.data += a.column;
+        run.b += b.row;
+    }
+    for (Index i = 0; updates && i < block.m; ++i) {
+        char* const row = c.at(i, 0).data;
+        kernels.combine(block.n, sums.data() + i * stride, row, row, block.update);
+    }
+}
+
+// Each tile takes its rows from far apart, and the next tile continues them.
+void multiply_spread(const Tiling& tiling, const Product& block, const Panels& a, Panels b) {
+    const Index tiles = block.m / tiling.mr, rest = block.m % tiling.mr;
+    b.next = 0;
+    Product stack = block.block({0, tiling.mr}, {0, block.n});
+    stack.count = tiles;
+    stack.c = {block.c.data, tiles * block.c.row, block.c.column, block.c.row};
+    const Panels rows = {a.data, tiles * a.line, a.step, 0, a.line};
+    Tiler(tiling, stack, rows, b, nullptr).cover_in_order();
+    if (rest > 0)
+        Tiler(tiling, block.block({block.m - rest, rest}, {0, block.n}), a.after(tiles), b, nullptr)
+            .cover();
 }
 
 }  // namespace
@@ -71,6 +98,8 @@ void multiply_tiles(const Tiling& tiling, const Product& block, const Panels& a,
     if (!tiling.interleaves) {
         if (tiling.has_dot_edge)
             multiply_with_dot_edge(tiling, block, a, b, lookahead);
+        else if (tiling.spreads_rows && block.count == 1 && block.m > tiling.mr)
+            multiply_spread(tiling, block, a, b);
         else
             Tiler(tiling, block, a, b, lookahead).cover();
         if (lookahead) finish(*lookahead);

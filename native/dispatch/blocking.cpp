@@ -130,7 +130,8 @@ Index rows_in_block(const Draft& draft, const Rooms& rooms, Index kc, Index nc) 
     const Shape& shape = draft.shape;
     const Blocking& blocking = draft.schedule.blocking;
     const Index size = shape.kernels().size, mr = draft.schedule.tiling.mr;
-    if (blocking.kept != Kept::b) return shape.m;
+    if (blocking.kept != Kept::b || (draft.schedule.tiling.spreads_rows && shape.n <= nc))
+        return shape.m;
     // A copy of A waits in the last-level cache for all the blocks of B.
     if (draft.schedule.copies_a() && shape.n > nc) return Index(own_l3_room(draft)) / (kc * size);
     const Index passing = rooms.passing / (kc + std::min(shape.n, nc));
@@ -174,24 +175,30 @@ void choose_sizes(const Draft& draft, const tuned_plan& plan, bool looks_ahead,
                          : unbounded;
 }
 
-// Whether dot tiles would take a lookahead's lines in bursts: because one reads more of a passing B
-// than should be on its way at once, or because several take turns on the same columns.
+// Whether a dot tile reads more of a passing B than should be on its way at once.
 bool outruns_lookahead(const Draft& draft) {
     const Shape& shape = draft.shape;
     const Tiling& tiling = draft.schedule.tiling;
     return tiling.dots && draft.schedule.blocking.kept == Kept::a && !draft.schedule.copies_b() &&
-           (shape.m > tiling.mr ||
-            double(tiling.nr) * shape.k * shape.kernels().size > draft.machine.lead);
+           double(tiling.nr) * shape.k * shape.kernels().size > draft.machine.lead;
 }
 
-// Such a tile keeps pace with memory by fetching what a later one will read in the same step.
-Index steps_to_next_tile(const Draft& draft) {
-    if (!outruns_lookahead(draft)) return 0;
-    const Kernels& kernels = draft.shape.kernels();
-    const Index tile = draft.schedule.tiling.nr * std::max(draft.shape.b_stride, kernels.size);
-    const Index steps =
-        divide_up(round_up(Index(draft.machine.lead), tile), kernels.lanes * kernels.size);
-    return steps <= longest_distance ? steps : 0;
+bool suits_spread_rows(const Draft& draft) {
+    return draft.schedule.tiling.dots && !draft.schedule.copies_a() &&
+           suits_spreading(draft.machine, draft.shape);
+}
+
+// By which prefetching leads each of a spread tile's rows. It skips whole rows if that is about as
+// far, or if several tiles take turns on them, so that it never falls in a gap between two.
+Index steps_along_spread_rows(const Draft& draft) {
+    const Shape& shape = draft.shape;
+    const Tiling& tiling = draft.schedule.tiling;
+    const Kernels& kernels = shape.kernels();
+    const Index line = shape.k * kernels.size, vector = kernels.lanes * kernels.size;
+    const Index lead = Index(draft.machine.dot_ahead) / tiling.mr;
+    const bool skips = shape.n > tiling.nr || (line < shape.a_stride && line <= 2 * lead);
+    const Index steps = divide_up(skips ? divide_up(lead, line) * shape.a_stride : lead, vector);
+    return steps <= longest_distance ? steps : divide_up(lead, vector);
 }
 
 enum class When { always, cold };  // as the plan's prefetch_when
@@ -222,15 +229,24 @@ bool is_brief(const Draft& draft) {
     return each * draft.shape.count <= 12 * probe_loads * machine.cold_load;
 }
 
+// Whether the kernels' own order of reading suits memory as well as that of the addresses.
+bool reads_in_order(const Draft& draft) {
+    const Shape& shape = draft.shape;
+    const Tiling& tiling = draft.schedule.tiling;
+    const bool has_gaps = shape.b_stride >= shape.n * shape.b->size + cache_line;
+    return suits_interleaving(draft) ||
+           (reads_once(draft) &&
+            (tiling.dots ? shape.m <= vector_rows : shape.n <= tiling.nr && has_gaps));
+}
+
 // Looks ahead when prefetching each next block saves more than it costs.
 Fetching best_fetching(const Draft& draft) {
     const Shape& shape = draft.shape;
     const Machine& machine = draft.machine;
     const double all_bytes = shape.bytes() * shape.count;
     const double operands = all_bytes - double(shape.count) * shape.m * shape.n * shape.c->size;
-    // Dot kernels read in the order of addresses as it is.
-    const bool can_read_at_once =
-        operands <= machine.l2_room() && !(draft.schedule.tiling.dots && reads_once(draft));
+    const bool can_read_at_once = operands <= machine.l2_room() && !reads_in_order(draft);
+    if (suits_spread_rows(draft)) return {false, When::always};
     const Fetching unaided = {false, can_read_at_once ? When::cold : When::always};
     if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft) ||
         has_few_long_streams(draft))
@@ -245,23 +261,25 @@ Fetching best_fetching(const Draft& draft) {
         machine.is_near(all_bytes) ? Level::l2 : level_of(machine, all_bytes, all_bytes, 1);
     const double doubt = warm == Level::memory ? 0 : machine.prefetch_doubt * computing;
     if (saving(warm, all_bytes) > doubt) return {true, When::always};
-    if (is_brief(draft) || saving(Level::memory, operands) <= 0.02 * computing) return unaided;
+    // Reading them at once takes what it takes, but leaves the kernels their quicker loops.
+    const double at_once = can_read_at_once ? operands / machine.memory_rate : HUGE_VAL;
+    if (is_brief(draft) || at_once < machine.lookahead_drag * computing ||
+        saving(Level::memory, operands) <= 0.02 * computing)
+        return unaided;
     return {true, When::cold};
 }
 
-// Sets the lookahead, the probe and the streams. Returns how far a dot kernel fetches B instead.
-Index choose_fetching(const Draft& draft) {
+// Sets the lookahead, the probe and the streams.
+void choose_fetching(const Draft& draft) {
     const tuned_plan& plan = draft.plan;
     const Machine& machine = draft.machine;
     Tiling& tiling = draft.schedule.tiling;
     Fetching fetching =
         is_given(plan.prefetch_next) ? Fetching{true, When::always} : best_fetching(draft);
     if (is_given(plan.prefetch_when)) fetching = {true, When(plan.prefetch_when)};
-    const Index to_next_tile =
-        fetching.looks_ahead && !is_given(plan.prefetch_next) ? steps_to_next_tile(draft) : 0;
-    tiling.burst = fetching.looks_ahead && !to_next_tile
-                       ? given_or(plan.prefetch_next, Index(machine.prefetch_next))
-                       : 0;
+    tiling.burst =
+        fetching.looks_ahead ? given_or(plan.prefetch_next, Index(machine.prefetch_next)) : 0;
+    tiling.spreads_rows = tiling.burst == 0 && suits_spread_rows(draft);
     tiling.into_l2 = given_or(plan.prefetch_into, 0);
     if (fetching.when == When::cold) {
         draft.schedule.if_cached.slowest_load = machine.cold_load;
@@ -274,40 +292,50 @@ Index choose_fetching(const Draft& draft) {
         tiling.stream_ahead =
             fits_l2 && draft.shape.m <= vector_rows ? 0 : Index(machine.row_ahead);
     }
-    return to_next_tile;
 }
 
-void choose_distances(const Draft& draft, Index to_next_tile) {
+void choose_distances(const Draft& draft) {
     const Shape& shape = draft.shape;
     const Machine& machine = draft.machine;
     const tuned_plan& plan = draft.plan;
     Tiling& tiling = draft.schedule.tiling;
     const bool keeps_b = draft.schedule.blocking.kept == Kept::b;
-    const bool is_far = shape.bytes() * shape.count > machine.host.l2_bytes && !streams_rows(draft);
-    const bool c_is_far = keeps_b && (tiling.burst == 0 || draft.schedule.may_be_cold()) &&
+    const bool is_far = shape.bytes() * shape.count > machine.host.l2_bytes &&
+                        !streams_rows(draft) && !tiling.spreads_rows;
+    const bool c_is_far = keeps_b && !tiling.spreads_rows &&
+                          (tiling.burst == 0 || draft.schedule.may_be_cold()) &&
                           shape.k > 2 * machine.prefetch_c && !machine.is_near(shape.sums_bytes());
     const auto distance = [](int32_t given, bool applies, double coefficient) {
         return int32_t(given_or(given, applies ? Index(coefficient) : 0));
     };
-    tiling.prefetch = {distance(plan.prefetch_a, is_far, machine.prefetch_a),
-                       to_next_tile ? distance(plan.prefetch_b, true, to_next_tile)
-                                    : distance(plan.prefetch_b, is_far, machine.prefetch_b),
+    tiling.prefetch = {tiling.spreads_rows
+                           ? distance(plan.prefetch_a, true, steps_along_spread_rows(draft))
+                           : distance(plan.prefetch_a, is_far, machine.prefetch_a),
+                       distance(plan.prefetch_b, is_far, machine.prefetch_b),
                        distance(plan.prefetch_l2, is_far, machine.prefetch_l2),
                        distance(plan.prefetch_c, c_is_far, machine.prefetch_c)};
 }
 
 }  // namespace
 
+bool suits_spreading(const Machine& machine, const Shape& shape) {
+    const double line = double(shape.k) * shape.kernels().size;
+    return shape.m > shape.n && shape.n > 1 && shape.n <= machine.few_rows && shape.a_rows &&
+           !shape.a->converts && !shape.is_triangular &&
+           // Each matrix of a stack would start with nothing fetched.
+           shape.m * line >
+               (shape.count > 1 ? machine.l2_room() : machine.host.l1_bytes + machine.dot_ahead);
+}
+
 bool suits_streaming(const Draft& draft, const Shape& shape) {
     const Machine& machine = draft.machine;
     if (draft.order.is_fixed || draft.is_symmetric || !shape.b_rows || shape.b->converts ||
-        shape.k < 2 * streamed_depth || shape.m > machine.streamed_rows ||
-        !shape.kernels().streams[shape.m - 1])
+        shape.k < 2 || shape.m > machine.streamed_rows || !shape.kernels().streams[shape.m - 1])
         return false;
     const double line = double(shape.n) * shape.kernels().size;
     return line >= std::max(shape.m, vector_rows) * machine.least_streamed &&
-           line * shape.k >
-               (shape.m <= vector_rows ? machine.host.l1_bytes : machine.host.l2_bytes);
+           (shape.m <= vector_rows ? line * shape.k * shape.count > machine.host.l1_bytes
+                                   : line * shape.k > machine.host.l2_bytes);
 }
 
 Memory memory_for(const Draft& draft) {
@@ -329,9 +357,9 @@ Memory memory_for(const Draft& draft) {
 void choose_blocking(Draft& draft) {
     Schedule& schedule = draft.schedule;
     schedule.blocking.kept = kept_matrix(draft);
-    const Index to_next_tile = choose_fetching(draft);
-    choose_distances(draft, to_next_tile);
-    choose_sizes(draft, draft.plan, schedule.tiling.burst > 0 || to_next_tile, schedule.blocking);
+    choose_fetching(draft);
+    choose_distances(draft);
+    choose_sizes(draft, draft.plan, schedule.tiling.burst > 0, schedule.blocking);
     if (!schedule.may_be_cold()) return;
 
     tuned_plan same_depth = default_plan;

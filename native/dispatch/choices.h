@@ -31,6 +31,9 @@ void choose_tiling(Draft& draft);
 // Whether so few rows meet so big a B that it is best read once, in a few long streams.
 bool suits_streaming(const Draft& draft, const Shape& shape);
 
+// Whether dot tiles should read A in a few long streams, with their rows far apart.
+bool suits_spreading(const Machine& machine, const Shape& shape);
+
 // The sizes that follow from the caches alone.
 Memory memory_for(const Draft& draft);
 

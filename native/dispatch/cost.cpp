@@ -84,6 +84,9 @@ double time_to_step(const Machine& machine, const Shape& shape, const Tiling& ti
     const bool reads_a = !(pack & pack_a) && is_a_spread(machine, shape),
                reads_b = !(pack & pack_b);
     step += reads_a * machine.strided + reads_b * vectors * in_place_b(machine, shape);
+    // The columns of a dot edge share lines with the others, and so come from L2 in vain.
+    if (reads_b && tiling.has_dot_edge && shape.b_stride * shape.k > machine.host.l1_bytes)
+        step += machine.dot_load_far / 3;
     // Steps that all fall in one set never stay in L1.
     const auto thrashes = [&](const Conversion& x, Index stride) {
         return !x.converts && stride % 4 == 0 && machine.crowds(stride / 4);

@@ -10,11 +10,16 @@
 namespace tuned {
 namespace {
 
+// How the call's work is turned into a stack of small matrices.
+struct Turn {
+    bool transposes, unfolds;
+};
+
 struct GatheringChoice {
     double time = HUGE_VAL;  // for the whole stack
     Gathering how = {};
     Index batch;
-    bool transposes;
+    Turn turn;
     Shape shape;
 };
 
@@ -36,7 +41,7 @@ bool lies(Lie lie, const Matrix& x, Index rows, Index columns, Index size) {
 class GatheringSearch {
    public:
     // `run` has the stack's innermost axis, and `shape` the count of all its matrices.
-    GatheringSearch(const Draft& draft, const Product& run, const Shape& shape, bool transposes,
+    GatheringSearch(const Draft& draft, const Product& run, const Shape& shape, Turn turn,
                     GatheringChoice& best)
         : draft_(draft),
           machine_(draft.machine),
@@ -45,7 +50,7 @@ class GatheringSearch {
           run_(run),
           shape_(shape),
           size_(kernels_.size),
-          transposes_(transposes),
+          turn_(turn),
           best_(best) {}
 
     void try_all() {
@@ -163,12 +168,12 @@ class GatheringSearch {
         double time = 0;
         for (Index j = 0; j < run_.n; j += how.columns) {
             const HeldKernels& held = held_for(stacks_, std::min(how.columns, run_.n - j));
-            if (holds_b && (k > held.steps || (!shape_.a_rows && k > most_strided_steps)))
-                return HUGE_VAL;
+            if (holds_b && k > held.steps) return HUGE_VAL;
             const double chains = divide_up(k, draft_.order.chain);
             const double tiles = holds_b ? 1 : divide_up(m, std::min<Index>(how.rows, held.rows));
             const double multiplying = m * held.vectors * time_to_multiply(machine_, kernels_);
-            const double loads = m * kernels_.components + tiles * held.pieces;
+            const double loads =
+                m * kernels_.components + (holds_b && run_.b.next == 0 ? 0 : tiles * held.pieces);
             time += k * std::max(multiplying, loads * machine_.load) +
                     m * held.pieces * machine_.held_write +
                     tiles * (machine_.held_start + !holds_b * chains * machine_.tile_start);
@@ -189,12 +194,19 @@ class GatheringSearch {
             run_time += run_.count * m *
                         (n * machine_.pack / kernels_.lanes + !is_gapless * machine_.copy_start);
         }
-        const double time = (machine_.stack_start + run_time) * shape_.count / run_.count;
-        if (!(time < best_.time)) return;
-
         // What the whole stack shares stays in L1.
         const double bytes =
             (((run_.a.next != 0) * m + (run_.b.next != 0) * n) * run_.k + m * n) * size_;
+        // Short runs are set up together, and each pass goes over them all, so they must stay in
+        // L2.
+        how.repeated = Index(machine_.l2_room() / 4 / bytes);
+        const double runs = double(shape_.count) / run_.count;
+        const double starts =
+            std::max(1.0, double(shape_.count) / std::max(run_.count, how.repeated));
+        const double time = starts * machine_.stack_start + runs * run_time +
+                            (runs - starts) * 2 * machine_.copy_start;
+        if (!(time < best_.time)) return;
+
         const double all_bytes = bytes * shape_.count;
         const Index caches = divide_up(draft_.thread_limit, machine_.cores_per_cache());
         // Nothing is computed while a batch is streamed out, so memory must be what sets the pace.
@@ -207,7 +219,7 @@ class GatheringSearch {
         // The rest of L1 is for what is prefetched.
         const Index batch = std::max<Index>(1, Index(machine_.l1_room() / 3 / bytes));
         const bool has_batches = has_passes || updates() || how.streams;
-        best_ = {time, how, has_batches ? round_up(batch, unit) : unbounded, transposes_, shape_};
+        best_ = {time, how, has_batches ? round_up(batch, unit) : unbounded, turn_, shape_};
     }
 
     const Draft& draft_;
@@ -217,7 +229,7 @@ class GatheringSearch {
     const Product& run_;
     const Shape& shape_;
     const Index size_;
-    const bool transposes_;
+    const Turn turn_;
     GatheringChoice& best_;
 };
 
@@ -226,7 +238,8 @@ bool asks_for_tiles(const tuned_plan& plan) {
            TUNED_LEFT_OUT;
 }
 
-bool beats_tiles(const Draft& draft, double computing) {
+bool beats_tiles(const Draft& draft, const GatheringChoice& choice) {
+    const double computing = choice.time;
     const Machine& machine = draft.machine;
     const Shape& shape = draft.shape;
     const double bytes = shape.count * shape.bytes();
@@ -236,15 +249,17 @@ bool beats_tiles(const Draft& draft, double computing) {
     const Traffic traffic = {bytes, 0, bytes, 0};
     const Level level = level_of(machine, bytes, bytes, 1);
     // In a stack, their loops are often too short to prefetch from.
-    if (shape.count > 1) return computing < time_to_finish(machine, tiles, traffic, level, false);
+    if (!choice.turn.unfolds)
+        return computing < time_to_finish(machine, tiles, traffic, level, false);
     if (level != Level::memory) return computing * machine.list_margin < tiles;
     return computing < std::min(time_to_finish(machine, tiles, traffic, level, false),
                                 time_to_finish(machine, tiles, traffic, level, true));
 }
 
-// A lone product is taken as a stack of single rows, which share b.
+// A lone product, or each of a stack of tall ones, is taken as a stack of single rows that share b.
 Product unfolded(Product product) {
     product.a.next = product.a.row;
+    product.b.next = 0;
     product.c.next = product.c.row;
     product.count = std::exchange(product.m, 1);
     return product;
@@ -260,28 +275,29 @@ void choose_gathering(Draft& draft, const Work& work) {
         k > longest_tiny_side)
         return;
     const Stack& stack = work.stack;
-    const bool unfolds = stack.size == 1;
     GatheringChoice best;
     for (const bool transposes : {false, true}) {
-        Product run = unfolds ? work.product : stack.along_inner_axis(work.product);
+        Product run = stack.size == 1 ? work.product : stack.along_inner_axis(work.product);
         if (transposes) run = run.transposed();
+        const bool unfolds =
+            stack.size == 1 || (run.m > longest_tiny_side && stack.axis_count < TUNED_MOST_AXES);
         if (unfolds)
             run = unfolded(run);
         else
             run.count = stack.axes[stack.axis_count - 1].size;
-        const Shape shape = shape_of(schedule, run, unfolds ? run.count : stack.size);
-        GatheringSearch(draft, run, shape, transposes, best).try_all();
+        const Shape shape = shape_of(schedule, run, stack.size * (unfolds ? run.count : 1));
+        GatheringSearch(draft, run, shape, {transposes, unfolds}, best).try_all();
     }
-    if (best.time == HUGE_VAL || !beats_tiles(draft, best.time)) return;
+    if (best.time == HUGE_VAL || !beats_tiles(draft, best)) return;
 
     schedule.path = TUNED_PATH_GATHERED;
-    schedule.transposes ^= best.transposes;
-    schedule.unfolds = unfolds;
+    schedule.transposes ^= best.turn.transposes;
+    schedule.unfolds = best.turn.unfolds;
     schedule.gathered = best.batch;
     schedule.gathering = best.how;
     Shape& shape = draft.shape = best.shape;
     schedule.run = round_up(divide_up(1 << 22, shape.m * shape.n * k), 64);  // between checkpoints
-    if (unfolds) {
+    if (schedule.unfolds) {
         // The grid takes each matrix to have a b of its own, so it is given many rows at a time.
         shape.m = std::min<Index>(shape.count, 64);
         shape.count = divide_up(shape.count, shape.m);

@@ -10,9 +10,9 @@ namespace tuned {
 // machine.cpp gives each one's unit, range and meaning, in this order.
 struct Coefficients {
     double multiply_add, multiply_int32, multiply_int64, multiply_groups, latency, load, load_drag,
-        dot_load_near, dot_load_far, dot_load_streamed, dot_straddle, dot_sum, tile_start,
-        tile_write, masked_edge, block_start, stack_start, held_start, held_write, held_copy,
-        shuffle, list_margin;
+        dot_load_near, dot_load_far, dot_load_streamed, dot_straddle, spread_gain, dot_sum,
+        tile_start, tile_write, masked_edge, block_start, stack_start, held_start, held_write,
+        held_copy, shuffle, list_margin;
     double streamed, straddling, spread, crowded, strided, strided_crowded, strided_far, set_stride;
     double copy_start, pack, transpose, scattered, convert, delivery;
     double mirror_rate, l2_rate, l3_rate, memory_rate, sharing_rate, saturating_cores, stream_start,
@@ -21,7 +21,7 @@ struct Coefficients {
     double l1_share, l2_share, l3_share, l2_reach, few_rows, streamed_rows, least_depth,
         shallow_blocks, staged_lines;
     double prefetch_a, prefetch_b, prefetch_l2, prefetch_c, prefetch_next, lead, prefetch_doubt,
-        cold_load, prefetch_paired, stream_ahead, row_ahead, stack_lead, stream_from,
+        lookahead_drag, cold_load, prefetch_paired, stream_ahead, row_ahead, dot_ahead, stack_lead, stream_from,
         least_streamed, streams, long_stream;
     double trial_time, tile_margin, sweep_margin, box_stall, sweep_stall, stage_spill, run_start,
         l1_rate, l3_ceiling;

@@ -133,7 +133,6 @@ Schedule schedule_of(const tuned_call& call) {
 void drop_lookahead(Schedule& schedule) {
     schedule.if_cached.slowest_load = 0;
     schedule.tiling.burst = 0;
-    if (schedule.tiling.dots) schedule.tiling.prefetch.b = 0;
     schedule.blocking.mc = schedule.if_cached.mc;
     schedule.blocking.nc = schedule.if_cached.nc;
 }

@@ -154,9 +154,8 @@ void Work::transpose() {
 }
 
 void Work::unfold_rows() {
-    stack.axes[0] = {product.m, product.a.row, 0, product.c.row};
-    stack.axis_count = 1;
-    stack.size = std::exchange(product.m, 1);
+    stack.axes[stack.axis_count++] = {product.m, product.a.row, 0, product.c.row};
+    stack.size *= std::exchange(product.m, 1);
 }
 
 }  // namespace tuned

@@ -125,7 +125,7 @@ inline void set_tiling(Tiling& tiling, const Kernels& kernels, bool dots, TileSh
         tile.mr * kernels.components * (dots ? tile.nr : tile.nr >> __builtin_ctzll(kernels.lanes));
     tiling.kernels = &kernels;
     tiling.dots = dots;
-    tiling.has_dot_edge = tiling.interleaves = tiling.into_l2 = false;
+    tiling.has_dot_edge = tiling.interleaves = tiling.spreads_rows = tiling.into_l2 = false;
     tiling.sets = dots ? dot_sets(sums) : order.is_fixed ? 1 : tile_sets(sums);
     tiling.mr = tile.mr;
     tiling.nr = tile.nr;

@@ -12,6 +12,7 @@ struct TileChoice {
     Tiling tiling;
     Pack pack;
     Computing computing;
+    bool transposes = false;
 };
 
 // What a form is held to: by the plan, or by the algorithm.
@@ -93,18 +94,44 @@ bool suits_dot_edge(const Draft& draft, const Shape& shape, Bounds bounds) {
                            best_by_rows(draft, shape, no_bounds, false).time);
 }
 
-TileChoice best_of_form(const Draft& draft, Form form, Bounds bounds) {
-    const Shape shape = form == form_columns ? draft.shape.transposed() : draft.shape;
-    if (form != form_dots) {
-        const bool is_upright = draft.schedule.transposes == (form == form_columns);
-        return best_by_rows(draft, shape, bounds,
-                            is_upright && suits_dot_edge(draft, shape, bounds));
+TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
+    const Kernels& kernels = shape.kernels();
+    const bool spreads = suits_spreading(draft.machine, shape);
+    // A tile that spans the result reads A just once.
+    for (Index rows = most_dot_rows; spreads && bounds.tile.mr == unbounded && rows > 2; --rows) {
+        if (kernels.dot_columns[rows - 1] >= shape.n) bounds.tile.mr = rows;
     }
-    const TileShape tile =
-        tile_for_dots(shape.kernels(), shape.m, shape.n, bounds.tile, shape.tile_unit());
+    const TileShape tile = tile_for_dots(kernels, shape.m, shape.n, bounds.tile, shape.tile_unit());
+    const Tiling tiling = tiling_of(kernels, true, tile, draft.order);
     TileChoice best;
-    try_packings(draft, shape, tiling_of(shape.kernels(), true, tile, draft.order), bounds.pack,
-                 pack_none, best);
+    if (spreads && !is_given(bounds.pack)) {
+        for (const Pack pack : {pack_none, pack_b})
+            try_packings(draft, shape, tiling, pack, pack_none, best);
+    } else {
+        try_packings(draft, shape, tiling, bounds.pack, pack_none, best);
+    }
+    if (spreads && !(best.pack & pack_a) && !draft.machine.is_near(shape.bytes() * shape.count))
+        best.time -= best.computing.tiles * (1 - 1 / draft.machine.spread_gain);
+    return best;
+}
+
+// Only the rows of A can be spread, so a few rows over a big B may be better as the transpose.
+bool suits_transposed_dots(const Draft& draft) {
+    const Shape transposed = draft.shape.transposed();
+    return !draft.is_symmetric && suits_spreading(draft.machine, transposed) &&
+           best_by_dots(draft, transposed, no_bounds).time <
+               best_by_dots(draft, draft.shape, no_bounds).time;
+}
+
+TileChoice best_of_form(const Draft& draft, Form form, Bounds bounds) {
+    const bool transposes = form == form_dots ? suits_transposed_dots(draft) : form == form_columns;
+    const Shape shape = transposes ? draft.shape.transposed() : draft.shape;
+    const bool is_upright = draft.schedule.transposes == transposes;
+    TileChoice best = form == form_dots
+                          ? best_by_dots(draft, shape, bounds)
+                          : best_by_rows(draft, shape, bounds,
+                                         is_upright && suits_dot_edge(draft, shape, bounds));
+    best.transposes = transposes;
     return best;
 }
 
@@ -155,7 +182,7 @@ void choose_tiling(Draft& draft) {
     } else {
         best = best_of_forms(draft, bounds, schedule.form);
     }
-    if (schedule.form == form_columns) {
+    if (best.transposes) {
         schedule.transposes ^= true;
         draft.shape = draft.shape.transposed();
     }

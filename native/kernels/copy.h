@@ -18,6 +18,13 @@ class Copier {
         }
         if constexpr (Size >= 4) {
             if (to.column == Size && from.column == Size) return copy_rows(rows, columns, from, to);
+            const bool is_list = components == 1 && columns >= 2 && columns <= 4 &&
+                                 to.row == columns * Size && rows >= side;
+            if (is_list && to.column == Size && from.row == Size) {
+                const Index whole = rows / side * side;
+                (columns == 2 ? weave<2> : columns == 3 ? weave<3> : weave<4>)(whole, from, to);
+                return copy_each(rows - whole, columns, from.at(whole, 0), to.at(whole, 0));
+            }
             // A square's shuffles cost the same however little of it is filled.
             const bool fills = least<Index>(rows, side) * least<Index>(columns, side) >=
                                2 * side + (columns < side ? side : 0);
@@ -130,6 +137,36 @@ class Copier {
             Vector mixed[Rows];
             TUNED_UNROLL(v, Rows) mixed[v] = load<Vector>(from.at(0, j).data + v * vector_bytes);
             store_strands(mixed, to.at(0, j));
+        }
+    }
+
+    // Takes the elements of the result's vector Part from column Source, and keeps those taken
+    // from earlier ones.
+    template <int Columns, int Part, int Source>
+    struct Weft {
+        static constexpr int lane(int l, int lanes) {
+            const int to = Part * lanes + l;
+            if (to % Columns == Source) return lanes + to / Columns;
+            return Source == 1 ? to / Columns : l;
+        }
+    };
+
+    template <int Columns, int Part = 0>
+    static TUNED_INLINE void store_woven(const Vector (&columns)[Columns], char* to) {
+        Vector part = shuffle<Weft<Columns, Part, 1>>(columns[0], columns[1]);
+        if constexpr (Columns > 2) part = shuffle<Weft<Columns, Part, 2>>(part, columns[2]);
+        if constexpr (Columns > 3) part = shuffle<Weft<Columns, Part, 3>>(part, columns[3]);
+        store(to + Part * vector_bytes, part);
+        if constexpr (Part + 1 < Columns) store_woven<Columns, Part + 1>(columns, to);
+    }
+
+    // The reverse of unweave().
+    template <int Columns>
+    static void weave(Index rows, Matrix from, Matrix to) {
+        for (Index i = 0; i < rows; i += side) {
+            Vector columns[Columns];
+            TUNED_UNROLL(j, Columns) columns[j] = load<Vector>(from.at(i, j).data);
+            store_woven(columns, to.at(i, 0).data);
         }
     }
 

@@ -77,7 +77,7 @@ class DotTile {
 };
 
 // Each kind of prefetching has a loop of its own, as a short one would spend long on choosing.
-enum class Fetching { none, b, any };
+enum class Fetching { none, a, any };
 
 template <class Math, int Rows, int Columns, int sets, Fetching fetching>
 [[gnu::noinline]] void multiply_dots(const TileRun& run) {
@@ -100,14 +100,21 @@ template <class Math, int Rows, int Columns, int sets, Fetching fetching>
     const auto fetch_b = [&](auto fetch, const char* b) TUNED_INLINE_LAMBDA {
         TUNED_UNROLL(j, Columns) fetch(b + j * b_column);
     };
+    // Tiles that take turns on the same rows of A share the fetching of the next ones.
+    const Index pace = fetching == Fetching::a && run.a_next == 0
+                           ? (vector_bytes - 1) / run.count + 1
+                           : vector_bytes;
+    const char* ahead = nullptr;
     for (Index t = 0; t < run.count; ++t) {
         Cursor at = {run.a + t * run.a_next, run.b + t * run.b_next, vector_bytes, vector_bytes};
         char* c = run.c + t * run.c_next;
+        if (fetching == Fetching::a && (t == 0 || run.a_next))
+            ahead = at.a + run.prefetch.a * vector_bytes;
         const auto step = [&](int set) TUNED_INLINE_LAMBDA {
-            if constexpr (fetching == Fetching::b) {
-                const char* ahead = at.b + run.prefetch.b * vector_bytes;
-                asm("" : "+r"(ahead));  // so that its columns share the offsets of b's
-                fetch_b(Into<Cache::fetch_to_l1>{}, ahead);
+            if constexpr (fetching == Fetching::a) {
+                asm("" : "+r"(ahead));  // so that its rows share the offsets of a's
+                fetch_a(Into<Cache::fetch_to_l1>{}, ahead, 0);
+                ahead += pace;
             }
             tile.step(set, at.a, a_row, at.b, b_column, whole);
             at.advance();
@@ -123,7 +130,11 @@ template <class Math, int Rows, int Columns, int sets, Fetching fetching>
         TUNED_UNROLL(set, sets - 1) {
             if (set < vectors % sets) step(set);
         }
-        if (rest) tile.step(sets - 1, at.a, a_row, at.b, b_column, partial);
+        if (rest) {
+            if (fetching == Fetching::a) fetch_a(Into<Cache::fetch_to_l1>{}, ahead, 0);
+            if (fetching == Fetching::any && run.lookahead) run.lookahead->fetch_step<Cache>();
+            tile.step(sets - 1, at.a, a_row, at.b, b_column, partial);
+        }
         tile.write(c, run.c_row, run.update);
     }
 }
@@ -139,8 +150,8 @@ void multiply_dot_run(const TileRun& run) {
         const Prefetch& ahead = run.prefetch;
         if (!run.lookahead && !run.has_distances)
             return multiply_dots<Math, Rows, Columns, sets, Fetching::none>(run);
-        if (!run.lookahead && !(ahead.a | ahead.l2 | ahead.c))
-            return multiply_dots<Math, Rows, Columns, sets, Fetching::b>(run);
+        if (!run.lookahead && !(ahead.b | ahead.l2 | ahead.c))
+            return multiply_dots<Math, Rows, Columns, sets, Fetching::a>(run);
     }
     multiply_dots<Math, Rows, Columns, sets, Fetching::any>(run);
 }

@@ -84,7 +84,7 @@ class Family {
     static constexpr void add_dot(Kernels& kernels) {
         // Integers come here only for vectors, so their few shapes keep the build short.
         constexpr int most_rows = Math::rounds ? most_dot_rows : 2;
-        constexpr int most_columns = !Math::rounds ? 4 : Rows == 1 ? most_dot_columns : 5;
+        constexpr int most_columns = Math::rounds ? most_dot_columns : 4;
         if constexpr (fits(Rows, Columns) && Rows <= most_rows &&
                       Columns <= least(most_columns, Math::lanes)) {
             kernels.dots[Rows - 1][Columns - 1] = multiply_dot_run<Math, Rows, Columns>;

@@ -5,46 +5,67 @@
 namespace tuned {
 namespace {
 
+constexpr int reach = 4;  // the lines that one pointer addresses
+
 // For a short k: B stays, while the rows of A pass.
-template <class Math, class Row, int Steps>
+template <class Math, class Row, int Steps, bool Strided = (Steps <= reach)>
 void multiply_holding_b(const StackRun& run) {
+    // So many steps are quicker to address if they are adjacent.
+    if constexpr (!Strided) {
+        if (run.a.column != Math::size) return multiply_holding_b<Math, Row, Steps, true>(run);
+    }
     using Narrow = typename Row::Narrow;
     using Vector = typename Row::Vector;
     constexpr int vectors = Row::vectors, components = Math::components;
+    constexpr bool has_later = Strided && Steps > reach;
     // What each row needs is copied to registers. The rest is read again for each matrix.
     const Row row(run.n);
-    const Index a_row = run.a.row, c_row = run.c.row, a_ahead = run.a_ahead, c_ahead = run.c_ahead;
-    const Index a_step = Steps > most_strided_steps ? Math::size : run.a.column;
-    const char *first_a = run.a.data, *first_b = run.b.data;
-    char* first_c = run.c.data;
-    for (Index left = run.count; left > 0; --left) {
-        const char *a = first_a, *b = first_b;
-        char* c = first_c;
-        Vector held[Steps][vectors];
+    const Index a_row = run.a.row, c_row = run.c.row, c_ahead = run.c_ahead;
+    const Index a_step = Strided ? run.a.column : Math::size;
+    // Each row fetches its share of a later A that lies by columns, in the order of addresses.
+    const Index fetch_step = a_row < a_step && a_step <= run.a_ahead ? Steps * Math::size : a_row;
+    struct {
+        const char *a, *b;
+        char* c;
+        Index left;
+    } first = {run.a.data, run.b.data, run.c.data, run.count};
+    Vector held[Steps][vectors];
+    const auto hold = [&](const char* b) TUNED_INLINE_LAMBDA {
         TUNED_UNROLL(p, Steps) {
             if (p * Row::bytes % cache_line < Row::bytes) Row::fetch(b + run.b_ahead);
             TUNED_UNROLL(v, vectors) held[p][v] = row.read(b, v);
             advance(b, run.b.row);
         }
+    };
+    hold(first.b);
+    for (;;) {
+        // The later steps share the earlier ones' offsets, which saves registers.
+        const char *a = first.a, *later = a + reach * a_step, *coming = a + run.a_ahead;
+        char* c = first.c;
+        if constexpr (has_later) asm("" : "+m"(first));  // or it would take the rows' registers
         Index rows = run.m;
         do {
-            Cache::fetch_to_l1(a + a_ahead);
+            Cache::fetch_to_l1(coming);
             Row::fetch(c + c_ahead);
             Vector sums[vectors][components] = {};
             TUNED_UNROLL(p, Steps) TUNED_UNROLL(part, components) {
-                const Vector entry =
-                    Narrow::broadcast(a + p * a_step + part * sizeof(typename Math::Lane));
+                const Vector entry = Narrow::broadcast(
+                    (has_later && p >= reach ? later + (p - reach) * a_step : a + p * a_step) +
+                    part * sizeof(typename Math::Lane));
                 TUNED_UNROLL(v, vectors) {
                     sums[v][part] = Narrow::multiply_add(entry, held[p][v], sums[v][part]);
                 }
             }
             TUNED_UNROLL(v, vectors) row.write(c, v, Narrow::total(sums[v]));
             advance(a, a_row);
+            if constexpr (has_later) advance(later, a_row);
+            advance(coming, fetch_step);
             advance(c, c_row);
         } while (--rows != 0);
-        first_a += run.a.next;
-        first_b += run.b.next;
-        first_c += run.c.next;
+        if (--first.left == 0) return;
+        first.a += run.a.next;
+        first.c += run.c.next;
+        if (run.b.next != 0) hold(first.b += run.b.next);
     }
 }
 
@@ -52,11 +73,11 @@ void multiply_holding_b(const StackRun& run) {
 // only.
 template <class Math, class Row, int Rows, int Vectors>
 TUNED_INLINE void sum_tile(const StackRun& run, const Row& row, const char* first_a, const char* b,
-                           typename Row::Vector (&sums)[Rows][Vectors]) {
+                           Index b_ahead, typename Row::Vector (&sums)[Rows][Vectors]) {
     using Narrow = typename Row::Narrow;
     using Vector = typename Row::Vector;
-    constexpr int reach = 4, pointers = (Rows + reach - 1) / reach;  // rows that one can address
-    const Index a_row = run.a.row, a_step = run.a.column, b_row = run.b.row, b_ahead = run.b_ahead;
+    constexpr int pointers = (Rows + reach - 1) / reach;
+    const Index a_row = run.a.row, a_step = run.a.column, b_row = run.b.row;
     // Each step fetches its share of A, in the order of addresses if the rows are adjacent.
     const Index fetch_step = a_step == Math::size ? Rows * Math::size : a_step;
     const char *a[pointers], *coming = first_a + run.a_ahead;
@@ -65,7 +86,7 @@ TUNED_INLINE void sum_tile(const StackRun& run, const Row& row, const char* firs
         TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) sums[i][v] = Vector{};
         do {
             fetch_bytes<Rows * Math::size>(coming);
-            Row::fetch(b + b_ahead);
+            if (b_ahead) Row::fetch(b + b_ahead);
             Vector passing[Vectors];
             TUNED_UNROLL(v, Vectors) passing[v] = in_register(row.read(b, v));
             TUNED_UNROLL(i, Rows) {
@@ -99,7 +120,7 @@ void multiply_holding_c(const StackRun& run) {
         char* c = run.c.data + item * run.c.next;
         for (Index rows = run.m; rows > 0; rows -= Rows, a += Rows * run.a.row) {
             typename Row::Vector sums[Rows][Row::vectors];
-            sum_tile<Math>(run, row, a, b, sums);
+            sum_tile<Math>(run, row, a, b, rows == run.m ? run.b_ahead : 0, sums);
             const Index c_row = run.c.row, c_ahead = run.c_ahead;
             TUNED_UNROLL(i, Rows) {
                 Row::fetch(c + c_ahead);
@@ -138,7 +159,7 @@ void multiply_turning_c(const StackRun& run) {
             const Index first = least(next, run.m - Rows);
             typename Math::Vector sums[Rows][vectors];
             sum_tile<Math>(run, row, run.a.at(first, 0, item).data, run.b.at(0, 0, item).data,
-                           sums);
+                           next == 0 ? run.b_ahead : 0, sums);
             const Index c_column = run.c.column, c_ahead = run.c_ahead;
             char* const tile = run.c.at(first, 0, item).data;
             TUNED_UNROLL(v, vectors) {

@@ -64,16 +64,20 @@ struct TileRun {
 
 using TileKernel = void (*)(const TileRun&);
 
-// Adds a few rows of a times b to `sums`, in chains of streamed_depth steps, which divides `depth`.
-// The rows of b and of the sums are contiguous.
+// sums = a times b, plus `earlier` unless that is null, for a few rows and 1 to streamed_depth
+// steps. The rows of all but a are contiguous. Only the last chain leaves its sums in their places:
+// the others need streamed_margin more bytes in each row.
 struct StreamRun {
     Matrix a;
-    const char* b;
+    const char *b, *earlier;
     char* sums;
-    Index b_row, sums_row;
+    Index b_step, earlier_row, sums_row;
     Index columns, depth;
-    Index ahead;  // by which prefetching leads each stream, or 0
-    Index turn;   // the place in a row from which it skips the gap to the next
+    // Prefetching leads b by `ahead`, or 0. From the place `turn` in a row it skips the gap to the
+    // next, and leads by `beyond`.
+    Index ahead, turn, beyond;
+    Index sums_ahead;  // or 0
+    bool is_last;
 };
 
 // With few sums, each multiply-add would wait for the last, so several sets of them take turns.
@@ -96,7 +100,7 @@ using Copy = void (*)(Index rows, Index columns, const Matrix& from, const Matri
 constexpr int most_tile_rows = 8, most_tile_vectors = 4;
 constexpr int most_dot_rows = 5, most_dot_columns = 8;
 constexpr int most_tall_kernels = 2;
-constexpr int most_streamed_rows = 8, streamed_depth = 8;
+constexpr int most_streamed_rows = 8, streamed_depth = 8, streamed_margin = 256;
 
 // The instructions that a step takes, whose rates differ from CPU to CPU.
 enum class Multiplier { floats, int32, int64, groups };

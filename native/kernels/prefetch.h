@@ -49,16 +49,6 @@ struct Footprint {
 template <class FetchA, class FetchB>
 Footprint(FetchA, FetchB, char*, int, int, bool) -> Footprint<FetchA, FetchB>;
 
-// One step's share of a lookahead. The count seldom changes, so the loop's end is predicted.
-template <class Fetch>
-TUNED_INLINE void fetch_share(Fetch fetch, const char*& at, Index count, Index pitch) {
-    do {
-        fetch(at);
-        at += pitch;
-        asm("" : "+r"(at));  // or GCC spends two more registers on it
-    } while (--count);
-}
-
 // Calls step(set) for each set, `turns` times over. There is at least one.
 template <int Sets, class Step>
 TUNED_INLINE void take_turns(Index turns, const Step& step) {
@@ -84,18 +74,6 @@ TUNED_INLINE Index look_ahead(Index turns, Lookahead& lookahead, const Step& ste
         turns -= stretch;
     }
     return turns;
-}
-
-// The same for one step, to either cache, and more slowly.
-template <class Memory>
-TUNED_INLINE void look_one_step_ahead(Lookahead& lookahead) {
-    Lookahead::Run run = lookahead.run;
-    if (run.steps <= 0) return;
-    const auto fetch = [&](const char* line) TUNED_INLINE_LAMBDA {
-        lookahead.into_l2 ? Memory::fetch_to_l2(line) : Memory::fetch_to_l1(line);
-    };
-    fetch_share(fetch, run.at, run.count, run.pitch);
-    lookahead.advance(1, run.at);
 }
 
 // Takes `turns` turns, and prefetches in phases. C goes to L2 at the
@@ -131,7 +109,7 @@ TUNED_INLINE void take_steps(Index turns, const TileRun& run, Cursor& at, const 
                     tile.fetch_a(to_l2, at.a + a_far, steps);
                     tile.fetch_b(to_l2, at.b + b_far);
                 }
-                if (run.lookahead) look_one_step_ahead<Memory>(*run.lookahead);
+                if (run.lookahead) run.lookahead->fetch_step<Memory>();
                 ++steps;
             }
             step(set);

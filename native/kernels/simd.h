@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "kernels/kernels.h"
+#include "kernels/lookahead.h"
 
 // Tiles stay in registers only if every loop over them is unrolled.
 #define TUNED_UNROLL(index, count) \
@@ -79,12 +80,6 @@ struct Interleave {
 
 struct SwapNeighbours {
     static constexpr int lane(int l, int) { return l ^ 1; }
-};
-
-// The real cache. Tests put one that records in its place.
-struct Cache {
-    static TUNED_INLINE void fetch_to_l1(const char* line) { __builtin_prefetch(line, 0, 3); }
-    static TUNED_INLINE void fetch_to_l2(const char* line) { __builtin_prefetch(line, 0, 2); }
 };
 
 }  // namespace

@@ -17,7 +17,6 @@ struct StackRun {
 using StackKernel = void (*)(const StackRun&);
 
 constexpr int most_held_steps = 8, most_held_rows = 16;
-constexpr int most_strided_steps = 4;  // to hold more of b, the rows of a must be contiguous
 
 // For one width of the rows of b and c, which are contiguous.
 struct HeldKernels {

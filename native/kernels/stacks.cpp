@@ -58,7 +58,7 @@ class StackFamily {
         using Cover = Row<Math, Bytes, Pieces>;
         // Besides the rows that stay, the registers hold one that passes and an entry of A.
         constexpr int fit = (register_count - 1) / Cover::vectors - Math::components;
-        constexpr int steps = least(fit, is_real_float ? most_held_steps : most_strided_steps);
+        constexpr int steps = least(fit, is_real_float ? most_held_steps : most_held_steps / 2);
         // Taller tiles save few loads, and end in a longer burst of stores.
         constexpr int tallest[] = {Cover::bytes < vector_bytes ? 8 : most_held_rows, 10, 8, 6};
         constexpr int rows = is_real_float ? least(fit, tallest[Cover::vectors - 1]) : 0;

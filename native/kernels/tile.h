@@ -49,11 +49,30 @@ class Tile {
     }
 
     TUNED_INLINE void write(char* c, Index c_row, const Update& update) {
+        join_components();
+        write_joined(c, c_row, update);
+    }
+
+    TUNED_INLINE void join_components() {
         if constexpr (Math::components == 2) {
             TUNED_UNROLL(i, Rows) TUNED_UNROLL(v, Vectors) {
                 sums_[0][i][v] += Math::turn(sums_[1][i][v]);
             }
         }
+    }
+
+    // These two come after that.
+    TUNED_INLINE void add(const char* from, Index row) {
+        TUNED_UNROLL(i, Rows) {
+            Vector(&sums)[Vectors] = sums_[0][i];
+            TUNED_UNROLL(v, last)
+            sums[v] = join<Math>(sums[v], load<Vector>(from + v * vector_bytes));
+            sums[last] = join<Math>(sums[last], edge_.load(from + last * vector_bytes));
+            from += row;
+        }
+    }
+
+    TUNED_INLINE void write_joined(char* c, Index c_row, const Update& update) {
         update_tile<Math>(sums_[0], c, c, c_row, edge_, update);
     }
 

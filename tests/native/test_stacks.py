@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from product_support import OWN, Fenced, at_offset, normal, whole
+from product_support import FENCES, OWN, at_offset, check_between_fences, normal, whole
 
 from _tuned_engine import multiply_with_threads
 from tuned import Plan, cache, explain, gemm, multiply
@@ -21,7 +21,6 @@ MACHINES = {
     "held": SLOW_TILES | {"shuffle": 20},
     "streamed": SLOW_TILES | {"shuffle": 0.01, "stream_from": 0, "memory_rate": 0.5},
 }
-FENCES = [Fenced(1 << 17) for _ in range(3)]
 
 
 @pytest.fixture(params=MACHINES)
@@ -45,15 +44,6 @@ def very_small_products(make, dtype, count=37):
         if m == 1:
             points = make((5 * count, k), dtype, 3)
             yield from [(points, b[0]), (points, by_columns(b[0])), (b[0].T, points.T)]
-
-
-def check_between_fences(a, b):
-    expected = a @ b
-    for place in (Fenced.at_start, Fenced.at_end):
-        arrays = []
-        for fence, x in zip(FENCES, (a, b, np.ones_like(expected)), strict=True):
-            arrays.append(place(fence, x) if x.flags.c_contiguous else place(fence, x.mT).mT)
-        assert np.array_equal(multiply(*arrays, plan=OWN), expected), (a.shape, b.shape, b.strides)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -185,3 +175,19 @@ def test_no_lane_raises_a_flag_of_its_own(dtype, machine):
         a[:, 0, 0] = b[:, -1, -1] = np.inf
         with np.errstate(all="raise"):
             assert np.isinf(multiply(a, b, plan=OWN)).sum() == 37 * (m + n - 1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_stacks_of_tall_matrices_are_taken_row_by_row(dtype, machine):
+    for (m, n, k), order in itertools.product([(67, 3, 3), (101, 1, 8), (90, 6, 7)], "CF"):
+        a, b = whole((3, 7, m, k), dtype, 1), whole((3, 7, k, n), dtype, 2)
+        a = by_columns(a) if order == "F" else a
+        check_between_fences(a[0], b[0])
+        for left, right in (a, b), (a, by_columns(b)), (a[:, :6], b[0, :6]), (b.mT, a.mT):
+            for threads in 1, 2, 5:
+                result = multiply_with_threads(threads, left, right, plan=Plan(thread_work=0))
+                assert np.array_equal(result, left @ right)
+        c = whole((3, 7, m, n), dtype, 3)
+        assert np.array_equal(gemm(a, b, c.copy(), 2, 3), 2 * (a @ b) + 3 * c)
+    points, rotations = whole((50, 100, 3), "float32"), whole((50, 3, 3), "float32")
+    assert explain(points, rotations).schedule.path == "gathered"
