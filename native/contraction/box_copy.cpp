@@ -19,6 +19,8 @@ BoxCopy::BoxCopy(const Machine& machine, const Axes& axes, tuned_dtype from, tun
     // Casts take contiguous lines of the stage, and plain copies write contiguous lines best.
     const Role lines = has_same_bits({from}, {to}) ? role_b : stage;
     sort_as_in(outer_, tensor);
+    const bool has_gaps =
+        !outer_.empty() && outer_.back().reach(tensor) > size_of(fills_stage ? from : to);
     columns_ = take_best(outer_, [&](const Axis& axis) { return 1.0 / (1 + axis.reach(lines)); });
     const auto time_with = [&](const Axis& rows) {
         return time_for(machine, rows, columns_) * volume / rows.size / columns_.size;
@@ -28,6 +30,10 @@ BoxCopy::BoxCopy(const Machine& machine, const Axes& axes, tuned_dtype from, tun
         return (&axis == &outer_.back() ? 1.5 : 1) / time_with(axis);
     });
     nanoseconds_ = time_with(rows_);
+    // The elements of a diagonal, or of a slice with steps, bring what lies between them.
+    if (has_gaps)
+        nanoseconds_ +=
+            volume * std::min<Index>(columns_.reach(tensor), cache_line) / machine.l2_rate;
     // Cache lines that the next call shares with this one have to last in L1 until then.
     const auto most_of = [&](const Axis& side) {
         const auto shares_lines = [&](const Axis& axis) {

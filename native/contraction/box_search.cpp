@@ -30,6 +30,7 @@ class BoxSearch {
         for (const Method& method : methods_for(pair_, setting_)) {
             if (!has_time(0.2)) break;
             trials.push_back(tried(method, method.sweeps ? near : likely));
+            if (trials.back().is_too_deep) trials.back() = tried(method, ladder.back());
         }
         sort_by(trials, [](const Trial& trial) { return trial.rank; });
         trials.resize(std::min<size_t>(trials.size(), finalists));
@@ -46,7 +47,8 @@ class BoxSearch {
         Lengths box;
         Deal deal;
         double time = HUGE_VAL;
-        double rank = HUGE_VAL;  // the time if threads shared it evenly
+        double rank = HUGE_VAL;    // the time if threads shared it evenly
+        bool is_too_deep = false;  // whether a smaller box might have short enough sums
     };
 
     // The search may take a `share` of what it could save. Where tiles reuse both operands, they
@@ -84,7 +86,8 @@ class BoxSearch {
                                                   : Index(std::ceil(updates_in_slab / updates));
         // Long sums need slabs, which a product makes for itself within a box.
         if (weight.summed > slab && shape.sums_bytes == 0) return trial;
-        if (method.sweeps && updates > most_sweep_updates) return trial;
+        trial.is_too_deep = method.sweeps && updates > most_sweep_updates;
+        if (trial.is_too_deep) return trial;
 
         // Ragged boxes are smaller than this one.
         double share = 1;
@@ -104,14 +107,16 @@ class BoxSearch {
             const double passes = weight.footprint <= machine_.host.l2_bytes
                                       ? 0.5
                                       : machine_.stage_spill * (role == role_c ? 2 : 1);
-            staging += overlapped(machine_, weight.traffic[role], copies * copy.nanoseconds()) +
+            const bool is_far = pair_.members[role].bytes > machine_.l3_room();
+            staging += overlapped(weight.traffic[role], copies * copy.nanoseconds(),
+                                  is_far ? machine_.memory_stall : machine_.box_stall) +
                        copies * passes * bytes / boxes_.rate_for(weight.footprint);
         }
         const double computing = share * weight.count() * shape.body->nanoseconds;
         const double doubt = method.sweeps || has_two_sides_ ? 1 : machine_.sweep_margin;
-        const double serial = staging +
-                              doubt * overlapped(machine_, computing, in_place, method.sweeps) +
-                              weight.overhead / 2;
+        const double stall = method.sweeps ? machine_.sweep_stall : machine_.box_stall;
+        const double serial =
+            staging + doubt * overlapped(computing, in_place, stall) + weight.overhead / 2;
 
         const double worth = std::min(serial / machine_.hand_over / 4, weight.count());
         const int threads = int(std::clamp<double>(worth, 1, setting_.threads));

@@ -6,9 +6,9 @@ namespace tuned {
 
 using Lengths = ShortList<Index>;  // of a box, by axis
 
-// Of two things that the CPU does partly at once. Sweeps prefetch, and so hide more.
-inline double overlapped(const Machine& machine, double x, double y, bool sweeps = false) {
-    return std::max(x, y) + std::min(x, y) * (sweeps ? machine.sweep_stall : machine.box_stall);
+// Of two things that the CPU does at once, but for a share of the shorter.
+inline double overlapped(double x, double y, double stall) {
+    return std::max(x, y) + std::min(x, y) * stall;
 }
 
 class Boxes {

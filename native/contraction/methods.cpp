@@ -29,6 +29,16 @@ void add_sweeps(const Pair& pair, const Setting& setting, int vector_axis,
         if (!lies_as(role, summed_as(setting.dtype))) method.stages[role] = Stage::natural;
     }
     methods.push_back(method);
+    // A copy of an operand that is used often costs little, and may let short axes merge.
+    const Role small = pair.members[role_a].bytes < pair.members[role_b].bytes ? role_a : role_b;
+    const auto has_small = [&](const Axis& axis) { return axis.is_in(small); };
+    if (vector_axis >= 0 && method.stages[small] == Stage::none &&
+        has_small(pair.axes[vector_axis]) &&
+        std::count_if(pair.axes.begin(), pair.axes.end(), has_small) > 1 &&
+        !std::all_of(pair.axes.begin(), pair.axes.end(), has_small)) {
+        methods.push_back(method);
+        methods.back().stages[small] = Stage::natural;
+    }
     // Bools and small integers also have sweeps of their own, if all three are alike.
     const auto is_narrow = [&](Role role) { return lies_as(role, setting.dtype); };
     if (setting.dtype < TUNED_INT32 && std::all_of(all_roles, all_roles + 3, is_narrow))

@@ -70,7 +70,7 @@ class StepPlanner {
         if (!sweeps || sweeps->updates > most_sweep_updates) return nullptr;
         if (sweeps->nanoseconds * setting_.repeats > machine_.trial_time / 2)
             sweeps->nanoseconds =
-                overlapped(machine_, sweeps->nanoseconds, headroom_.weight().moving(), true);
+                overlapped(sweeps->nanoseconds, headroom_.weight().moving(), machine_.sweep_stall);
         return sweeps;
     }
 
@@ -106,13 +106,15 @@ class StepPlanner {
         const Role big =
             pair_.members[role_a].bytes >= pair_.members[role_b].bytes ? role_a : role_b;
         const int inner = inner_axis(sides, big);
-        if (inner < 0 || sides[inner].reach(big) > size_of(pair_.members[big].dtype))
-            return machine_.sweep_margin;
+        // It would have to pack such an operand, which only a fixed order of summation repays.
+        const double if_packed = setting_.is_in_order() ? machine_.sweep_margin : HUGE_VAL;
+        if (inner < 0 || sides[inner].strides[big] != size_of(pair_.members[big].dtype))
+            return if_packed;
         const Index line = sides[inner].size * sides[inner].reach(big);
         if (line < 4 * cache_line && k <= longest_tiny_side) return 1;  // it has kernels for these
-        if (!sides[inner].is_summed() && k <= machine_.streams / 2) return machine_.sweep_margin;
-        const bool only_sums = sides[inner].is_summed() && !sides[inner].is_in(Role(role_b - big));
-        if (only_sums && !setting_.is_in_order()) return HUGE_VAL;  // it would pack the factor 1
+        if (!sides[inner].is_summed() && k <= longest_tiny_side) return machine_.sweep_margin;
+        if (sides[inner].is_summed() && !sides[inner].is_in(big == role_a ? role_b : role_a))
+            return if_packed;
         if (line >= machine_.long_stream && m != n) return machine_.tile_margin;
         return pair_.members[big].bytes > machine_.l3_room() ? machine_.sweep_margin : 1;
     }

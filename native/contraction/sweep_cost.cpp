@@ -13,14 +13,17 @@ double SweepLoops::time_across(const Machine& machine, Role role) const {
     };
     note(count);
     std::for_each(outer.begin(), outer.end(), note);
-    if (depth.size > most_depth && !is_turned) note(depth);
+    if (vector.is_summed() || (depth.size > most_depth && !is_turned)) note(depth);
     if (nearest == vector.reach(role)) return 0;
-    if (depth.is_in(role)) used = std::min(used, depth.reach(role));
+    // The steps of sums that lie apart are the innermost loop.
+    const Index steps = vector.is_summed() ? 1 : most_depth;
+    if (depth.is_in(role) && steps > 1) used = std::min(used, depth.reach(role));
     const Index own = std::min(used, nearest);
     // A stride that is a multiple of a power of two leaves sets of the cache unused.
     const Index apart = std::max<Index>(vector.reach(role) & -vector.reach(role), cache_line);
-    const bool row_stays = double(vector.size) * most_depth * apart <= machine.l1_room();
-    if (count.is_in(role) && row_stays) used = std::min(used, count.reach(role));
+    const Axis& next = vector.is_summed() && depth.size > 1 ? depth : count;
+    if (next.is_in(role) && double(vector.size) * steps * apart <= machine.l1_room())
+        used = std::max(own, std::min(used, next.reach(role)));
     // Lines are fetched again, and at first in more streams than the hardware follows.
     const bool waits = vector.reach(role) > 4 * cache_line && vector.size > machine.streams &&
                        !machine.is_near(bytes);
@@ -43,8 +46,7 @@ double SweepLoops::time_for_step(const Machine& machine) const {
             fetched += vector.size * size;
     }
     // Narrow loops have no masks, and finish a row one element at a time.
-    const double edge =
-        is_narrow() ? machine.copy_start + vector.size % (lanes / 2) * 2 * machine.load : 0;
+    const double edge = is_narrow() ? vector.size % (16 / size) * 2 * machine.load : 0;
     return std::max({loads * machine.dot_load_near, fetched / machine.l2_rate, waiting}) + edge;
 }
 

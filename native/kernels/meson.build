@@ -57,7 +57,7 @@ foreach build : builds
       cpp_args: common_flags + own_flags + build[1],
       include_directories: native_include,
       # The conversions are plain loops, which only this level vectorises.
-      override_options: source in ['routes', 'casts', 'narrow_sweeps'] ? ['optimization=3'] : [],
+      override_options: source in ['routes', 'casts'] ? ['optimization=3'] : [],
     )
   endforeach
 endforeach

@@ -1,80 +1,120 @@
-// Sweeps that keep bools and small integers as narrow as they are, in loops that the compiler
-// vectorises. Their sums are exact in any order.
-#include "kernels/simd.h"
-#include "kernels/sweep_contract.h"
+// Sweeps that keep bools and small integers as narrow as they are. Their sums are exact in any
+// order.
+#include "kernels/isa/narrow.h"
+#include "kernels/strided_sweeps.h"
 
 namespace tuned {
 namespace {
 
+// Each takes vectors, or single numbers that are widened to unsigned.
 template <class Unsigned>
 struct Wrapping {
     using Lane = Unsigned;
-    static TUNED_INLINE Lane multiply_add(Lane a, Lane b, Lane sum) {
-        return Lane(sum + unsigned{a} * b);
+    template <class Value>
+    static TUNED_INLINE Value multiply(Value a, Value b) {
+        return a * b;
+    }
+    template <class Value>
+    static TUNED_INLINE Value add(Value x, Value y) {
+        return x + y;
     }
 };
 
 struct Truths {
     using Lane = uint8_t;
-    static TUNED_INLINE Lane multiply_add(Lane a, Lane b, Lane sum) {
-        return sum | ((a != 0) & (b != 0));
+    template <class Value>
+    static TUNED_INLINE Value multiply(Value a, Value b) {
+        return (Value)((a != 0) & (b != 0) & 1);
+    }
+    template <class Value>
+    static TUNED_INLINE Value add(Value x, Value y) {
+        return x | y;
     }
 };
-
-template <class Math, bool BStays, bool IsStrided>
-class Rows {
-    using Lane = typename Math::Lane;
-
-   public:
-    template <bool Joins>
-    static void sweep(const SweepRun& given) {
-        for (SweepRun run = given; run.count > 0; --run.count) {
-            Lane sum = Joins && run.keep ? load<Lane>(run.c) : 0;
-            for (Index p = 0; p < run.depth; ++p) {
-                const char *a = run.a + p * run.a_step, *b = run.b + p * run.b_step;
-                if constexpr (Joins) {
-                    for (Index j = 0; j < run.length; ++j) sum = add_term(run, a, b, j, sum);
-                } else if (run.keep || p > 0) {
-                    add_row<true>(run, a, b, run.c);
-                } else {
-                    add_row<false>(run, a, b, run.c);
-                }
-            }
-            if (Joins) store(run.c, sum);
-            run.a += run.a_next;
-            run.b += run.b_next;
-            run.c += run.c_next;
-        }
-    }
-
-   private:
-    static TUNED_INLINE Index at(Index j, Index stride) {
-        return j * (IsStrided ? stride : Index{sizeof(Lane)});
-    }
-
-    static TUNED_INLINE Lane add_term(const SweepRun& run, const char* a, const char* b, Index j,
-                                      Lane sum) {
-        return Math::multiply_add(load<Lane>(a + at(j, run.a_along)),
-                                  load<Lane>(b + (BStays ? 0 : at(j, run.b_along))), sum);
-    }
-
-    template <bool Keeps>
-    static TUNED_INLINE void add_row(const SweepRun& run, const char* __restrict a,
-                                     const char* __restrict b, char* __restrict c) {
-        for (Index j = 0; j < run.length; ++j) {
-            char* const to = c + at(j, run.c_along);
-            store(to, add_term(run, a, b, j, Keeps ? load<Lane>(to) : Lane{}));
-        }
-    }
-};
-
-template <class Moving, class Staying>
-constexpr SweepForms forms_of = {{Moving::template sweep<false>, Staying::template sweep<false>},
-                                 {Moving::template sweep<true>, Staying::template sweep<true>}};
 
 template <class Math>
-constexpr SweepKernels sweeps_for = {forms_of<Rows<Math, false, false>, Rows<Math, true, false>>,
-                                     forms_of<Rows<Math, false, true>, Rows<Math, false, true>>,
+struct LoneSum {
+    using Lane = typename Math::Lane;
+    unsigned sum = 0;
+
+    TUNED_INLINE void add(const char* a, const char* b) {
+        sum = Math::add(sum, Math::template multiply<unsigned>(load<Lane>(a), load<Lane>(b)));
+    }
+    TUNED_INLINE void absorb(const LoneSum& other) { sum = Math::add(sum, other.sum); }
+    TUNED_INLINE void write(const SweepRun& run, char* c) const {
+        store(c, Lane(run.keep ? Math::add(sum, unsigned{load<Lane>(c)}) : sum));
+    }
+};
+
+// Sums the steps of the vector `at` so many bytes into the rows.
+template <class Math, bool BStays, class Vector>
+TUNED_INLINE Vector sum_steps(const SweepRun& run, Index at, Vector sums) {
+    const char *a = run.a, *b = run.b;
+    for (Index left = run.depth; left > 0; --left, a += run.a_step, b += run.b_step) {
+        const Vector y = BStays ? load<typename Math::Lane>(b) - Vector{} : load<Vector>(b + at);
+        sums = Math::add(sums, Math::multiply(load<Vector>(a + at), y));
+    }
+    return sums;
+}
+
+// There are no masks for such lanes, so ever narrower vectors cover a row, and then single lanes.
+template <class Math, bool BStays, bool Joins, int Bytes = vector_bytes>
+TUNED_INLINE void cover_row(const SweepRun& run, Index at, LoneSum<Math>& total) {
+    using Lane = typename Math::Lane;
+    const Index end = run.length * sizeof(Lane);
+    if constexpr (Bytes >= 16) {
+        using Vector = NarrowOf<Lane, Bytes>;
+        Vector joined = {};
+        const Index first = at;
+        for (; at + Bytes <= end; at += Bytes) {
+            if constexpr (Joins) {
+                joined = sum_steps<Math, BStays>(run, at, joined);
+            } else {
+                const Vector old = run.keep ? load<Vector>(run.c + at) : Vector{};
+                store(run.c + at, sum_steps<Math, BStays>(run, at, old));
+            }
+        }
+        if (Joins && at > first) {
+            Lane lanes[lanes_of<Vector>], sum = 0;
+            store(lanes, joined);
+            for (const Lane lane : lanes) sum = Lane(Math::add(unsigned{sum}, unsigned{lane}));
+            total.absorb({sum});
+        }
+        cover_row<Math, BStays, Joins, Bytes / 2>(run, at, total);
+    } else {
+        for (; at < end; at += sizeof(Lane)) {
+            LoneSum<Math> own;
+            for (Index p = 0; p < run.depth; ++p)
+                own.add(run.a + p * run.a_step + at, run.b + p * run.b_step + (BStays ? 0 : at));
+            if (Joins)
+                total.absorb(own);
+            else
+                own.write(run, run.c + at);
+        }
+    }
+}
+
+template <class Math, bool BStays, bool Joins>
+TUNED_INLINE void sum_rows(SweepRun run) {
+    do {
+        LoneSum<Math> total;
+        cover_row<Math, BStays, Joins>(run, 0, total);
+        if (Joins) total.write(run, run.c);
+    } while (has_next(run));
+}
+
+template <class Math, bool BStays, bool Joins>
+void sweep(const SweepRun& run) {
+    if (run.depth > 1) return sum_rows<Math, BStays, Joins>(run);
+    SweepRun flat = run;
+    flat.depth = 1;  // which the compiler now knows
+    sum_rows<Math, BStays, Joins>(flat);
+}
+
+template <class Math>
+constexpr SweepKernels sweeps_for = {{{sweep<Math, false, false>, sweep<Math, true, false>},
+                                      {sweep<Math, false, true>, sweep<Math, true, true>}},
+                                     strided_forms<LoneSum<Math>>,
                                      nullptr};
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "kernels/arithmetic.h"
 #include "kernels/row.h"
-#include "kernels/sweep_contract.h"
+#include "kernels/strided_sweeps.h"
 
 namespace tuned {
 namespace {
@@ -74,14 +74,6 @@ class Sum {
     Vector parts_[Math::components] = {};
 };
 
-template <int Vectors>
-TUNED_INLINE void fetch(const char* from, Index ahead) {
-    if (ahead == 0) return;
-    TUNED_UNROLL(line, (Vectors * vector_bytes + cache_line - 1) / cache_line) {
-        Cache::fetch_to_l1(from + ahead + line * cache_line);
-    }
-}
-
 template <int Vectors, bool BStays>
 TUNED_INLINE void fetch_operands(const SweepRun& run, const char* a, const char* b, Index at) {
     fetch<Vectors>(a + at, run.a_ahead);
@@ -129,13 +121,6 @@ TUNED_INLINE void sum_in_turns(const SweepRun& run, const Edge<Math, true>& lane
     TUNED_UNROLL(i, sweep_vectors - 1) if (i < left) step(i);
     TUNED_UNROLL(i, sweep_vectors - 1) sums[0].absorb(sums[i + 1]);
     write(sums[0].value(run), run.c, run.keep, lanes);
-}
-
-TUNED_INLINE bool has_next(SweepRun& run) {
-    run.a += run.a_next;
-    run.b += run.b_next;
-    run.c += run.c_next;
-    return --run.count > 0;
 }
 
 constexpr Index block_bytes = sweep_vectors * vector_bytes;
@@ -264,7 +249,6 @@ struct Lone {
     static constexpr int bytes = Math::rounds ? 16 : Math::size;
     using Narrow = NarrowMath<Math, bytes>;
     using Vector = typename Narrow::Vector;
-    using OneSum = Sum<Math, true, bytes>;
 
     static TUNED_INLINE Vector load(const char* from) {
         if constexpr (Math::size == bytes)
@@ -280,76 +264,16 @@ struct Lone {
     }
 };
 
-// One step of several neighbours along the index, so that no multiply-add waits for the last.
-template <class Math, bool BStays, int Count>
-TUNED_INLINE void add_strided(const SweepRun& run, const char* a, const char* b,
-                              typename Lone<Math>::OneSum* sums) {
-    const Index b_along = BStays ? 0 : run.b_along;
-    if (run.a_ahead) TUNED_UNROLL(i, Count) Cache::fetch_to_l1(a + run.a_ahead + i * run.a_along);
-    if (!BStays && run.b_ahead)
-        TUNED_UNROLL(i, Count) Cache::fetch_to_l1(b + run.b_ahead + i * b_along);
-    TUNED_UNROLL(i, Count) sums[i].add(a + i * run.a_along, b + i * b_along, 0, Lone<Math>());
-}
+template <class Math>
+struct LoneSum {
+    Sum<Math, true, Lone<Math>::bytes> sum;
 
-// Takes as many groups of `Count` as are `left` of the row, and moves past them.
-template <class Math, bool BStays, int Count>
-TUNED_INLINE void sum_strided(const SweepRun& run, Index& left, const char*& a, const char*& b,
-                              char*& c) {
-    for (; left >= Count; left -= Count) {
-        typename Lone<Math>::OneSum sums[Count];
-        Index p = 0;
-        do add_strided<Math, BStays, Count>(run, a + p * run.a_step, b + p * run.b_step, sums);
-        while (++p < run.depth);
-        fetch<1>(c, run.c_ahead);
-        TUNED_UNROLL(i, Count) write_first<Math>(sums[i].value(run), c + i * run.c_along, run.keep);
-        a += Count * run.a_along;
-        b += BStays ? 0 : Count * run.b_along;
-        c += Count * run.c_along;
+    TUNED_INLINE void add(const char* a, const char* b) { sum.add(a, b, 0, Lone<Math>()); }
+    TUNED_INLINE void absorb(const LoneSum& other) { sum.absorb(other.sum); }
+    TUNED_INLINE void write(const SweepRun& run, char* c) const {
+        write_first<Math>(sum.value(run), c, run.keep);
     }
-}
-
-template <class Math, bool BStays>
-TUNED_INLINE void sum_strided_rows(SweepRun run) {
-    do {
-        const char *a = run.a, *b = run.b;
-        char* c = run.c;
-        Index left = run.length;
-        sum_strided<Math, BStays, sweep_vectors>(run, left, a, b, c);
-        sum_strided<Math, BStays, 1>(run, left, a, b, c);
-    } while (has_next(run));
-}
-
-template <class Math, bool BStays>
-void sweep_strided_apart(const SweepRun& run) {
-    if (run.depth > 1 || run.keep) return sum_strided_rows<Math, BStays>(run);
-    SweepRun flat = run;
-    flat.depth = 1;  // which the compiler now knows
-    flat.keep = false;
-    sum_strided_rows<Math, BStays>(flat);
-}
-
-template <class Math, bool BStays>
-void sweep_strided_joined(const SweepRun& given) {
-    SweepRun run = given;
-    do {
-        typename Lone<Math>::OneSum sums[sweep_vectors];
-        for (Index p = 0; p < run.depth; ++p) {
-            const char *a = run.a + p * run.a_step, *b = run.b + p * run.b_step;
-            const auto add = [&](auto count, auto* to) TUNED_INLINE_LAMBDA {
-                add_strided<Math, BStays, count()>(run, a, b, to);
-                a += count() * run.a_along;
-                b += BStays ? 0 : count() * run.b_along;
-            };
-            for (Index left = run.length / sweep_vectors; left > 0; --left)
-                add(std::integral_constant<int, sweep_vectors>(), sums);
-            TUNED_UNROLL(i, sweep_vectors - 1) {
-                if (i < run.length % sweep_vectors) add(std::integral_constant<int, 1>(), sums + i);
-            }
-        }
-        TUNED_UNROLL(i, sweep_vectors - 1) sums[0].absorb(sums[i + 1]);
-        write_first<Math>(sums[0].value(run), run.c, run.keep);
-    } while (has_next(run));
-}
+};
 
 // Sums rows in order, each in a lane of its own. It reads 16 bytes of each at a time, which
 // shuffles within the halves of a vector turn into steps.
@@ -383,7 +307,7 @@ class Turning {
             if (part.length == turned_rows && part.depth >= side)
                 sum(part);
             else
-                sweep_strided_apart<Math, false>(
+                sweep_strided_apart<LoneSum<Math>, false>(
                     SweepRun(part));  // so that `part` stays in registers
             part.a += part.depth * Math::size;
             part.b += part.depth * Math::size;
@@ -443,12 +367,10 @@ constexpr SweepKernel turned_for() {
 }
 
 template <class Lane, int Components = 1, class Math = Arithmetic<Lane, Components>>
-constexpr SweepKernels sweeps_for = {
-    {{sweep_apart<Math, false>, sweep_apart<Math, true>},
-     {sweep_joined<Math, false>, sweep_joined<Math, true>}},
-    {{sweep_strided_apart<Math, false>, sweep_strided_apart<Math, true>},
-     {sweep_strided_joined<Math, false>, sweep_strided_joined<Math, true>}},
-    turned_for<Math>()};
+constexpr SweepKernels sweeps_for = {{{sweep_apart<Math, false>, sweep_apart<Math, true>},
+                                      {sweep_joined<Math, false>, sweep_joined<Math, true>}},
+                                     strided_forms<LoneSum<Math>>,
+                                     turned_for<Math>()};
 
 }  // namespace
 
