@@ -48,7 +48,9 @@ class StepPlanner {
             sweeps = as_plain_sweeps();
         double least = whole ? margin_over(whole->sides) * whole->nanoseconds : HUGE_VAL;
         if (sweeps && sweeps->nanoseconds < least) {
-            least = sweeps->nanoseconds;
+            // Beyond a cache, its loops may pass over a tensor several times. In boxes they cannot.
+            const bool fits = headroom_.weight().footprint <= machine_.l2_room();
+            least = sweeps->nanoseconds * (fits ? 1 : machine_.sweep_margin);
             whole = std::move(sweeps);
         }
         if (whole && !could_save(*whole, trials_in_a_search)) return whole;

@@ -22,13 +22,20 @@ TUNED_INLINE bool has_next(SweepRun& run) {
     return --run.count > 0;
 }
 
+template <int Count>
+TUNED_INLINE void fetch_each(const char* from, Index along, Index ahead) {
+    if (ahead == 0) return;
+    Cache::fetch_to_l1(from + ahead);
+    if (uint64_t(along) <= cache_line / Count) return;
+    TUNED_UNROLL(i, Count - 1) Cache::fetch_to_l1(from + ahead + (i + 1) * along);
+}
+
 // One step of several neighbours along the index, so that no multiply-add waits for the last.
 template <class One, bool BStays, int Count>
 TUNED_INLINE void add_strided(const SweepRun& run, const char* a, const char* b, One* sums) {
     const Index b_along = BStays ? 0 : run.b_along;
-    if (run.a_ahead) TUNED_UNROLL(i, Count) Cache::fetch_to_l1(a + run.a_ahead + i * run.a_along);
-    if (!BStays && run.b_ahead)
-        TUNED_UNROLL(i, Count) Cache::fetch_to_l1(b + run.b_ahead + i * b_along);
+    fetch_each<Count>(a, run.a_along, run.a_ahead);
+    if (!BStays) fetch_each<Count>(b, b_along, run.b_ahead);
     TUNED_UNROLL(i, Count) sums[i].add(a + i * run.a_along, b + i * b_along);
 }
 
