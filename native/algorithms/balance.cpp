@@ -50,6 +50,11 @@ class Survey {
           source_(source),
           lines_(source.lines),
           depth_(source.depth) {
+        take();
+    }
+
+    // Again, if the schedule's blocks have changed.
+    void take() {
         survey(1);
         // Entries may be in range although their squares are not.
         if (std::isnormal(Real(most_mean_)) &&
@@ -65,6 +70,7 @@ class Survey {
     double peak() const { return peak_; }
     double repetition() const { return repetition_; }
     double sign_agreement() const { return sign_agreement_; }
+    bool leans_negative() const { return leans_negative_; }
     double step_variation() const { return step_variation_; }
     bool is_finite() const { return std::isfinite(mean_); }
     bool has_zero_line() const { return has_zero_line_; }
@@ -81,7 +87,7 @@ class Survey {
             if (undo[line] > 0) factors_[line] = 1 / undo[line];
         }
         source_.scale_by(factors_.data());
-        survey(1);
+        take();
         return undo;
     }
 
@@ -122,8 +128,9 @@ class Survey {
             other = entry_at(line, far == step ? depth_ - 1 : far);
         }
         const auto sign = [](Real value) { return (value > 0) - (value < 0); };
-        int pairs = 0, alike = 0, agreeing = 0;
+        int pairs = 0, alike = 0, agreeing = 0, signs = 0;
         for (const auto& [entry, next, other] : samples) {
+            signs += sign(entry);
             agreeing += sign(entry) * sign(next);
             if (entry == 0 || other == 0) continue;
             ++pairs;
@@ -131,6 +138,7 @@ class Survey {
             alike += std::abs(entry - other) < 256 * Limits::epsilon() * std::abs(entry) &&
                      !(entry == other && is_short(entry));
         }
+        leans_negative_ = signs < 0;
         repetition_ = double(alike) / std::max(pairs, 1);
         sign_agreement_ = std::pow(double(agreeing) / count, 2);
     }
@@ -219,7 +227,7 @@ class Survey {
     double repetition_;              // the chance that two entries of a line round alike in a sum
     double sign_agreement_;          // the squared correlation of neighbouring signs in a line
     double least_mean_, most_mean_;  // of the lines that are not all zeros
-    bool has_zero_line_;
+    bool has_zero_line_, leans_negative_;
 };
 
 // Whether no entry, factor or sum can come near overflow, or lose bits to underflow.
@@ -250,7 +258,7 @@ double overlap(const Survey<Real>& a, const Survey<Real>& b, Index k) {
     return both / k / (a.step_variation() * b.step_variation());
 }
 
-// How many steps, up to `most`, may be summed in one register; or 0 if no useful number is safe.
+// How many steps of a block may be summed in one register; or 0 if no useful number is safe.
 //
 // Any piece of any line may be added into the sums of any entry. By Cauchy-Schwarz those sums are
 // then at most `risk` times what they would be if all magnitudes were the least line's mean, which
@@ -259,7 +267,8 @@ double overlap(const Survey<Real>& a, const Survey<Real>& b, Index k) {
 // additions within chains, and the second for those of chains to the result.
 template <class Real>
 Index longest_safe_chain(const Schedule& schedule, const Survey<Real>& a, const Survey<Real>& b,
-                         Index k, Index most) {
+                         Index k) {
+    const Index most = schedule.blocking.kc;
     double risk = a.peak() / a.least_mean() * (b.peak() / b.least_mean());
     // A sum that starts at its full size loses sqrt(3) times as much as one that grows evenly. It
     // may where some steps are large in all lines, or pairs of neighbours do not cancel.
@@ -275,6 +284,23 @@ Index longest_safe_chain(const Schedule& schedule, const Survey<Real>& a, const 
     // The larger chain that just fills the room; NaN if none fits.
     const double chain = pieces * (room + std::sqrt(room * room - 8 * leaf / pieces)) / 2;
     return chain >= least_chain && chain < wanted ? Index(chain) : 0;
+}
+
+// The same, for the schedule that the surveys go by. A survey in shorter pieces can vouch for more,
+// so this halves the blocks and surveys again where that may find a safe chain.
+template <class Real>
+Index fit_chain(Schedule& schedule, Survey<Real>& a, Survey<Real>& b, Index k) {
+    if (const Index chain = longest_safe_chain(schedule, a, b, k)) return chain;
+    Index& kc = schedule.blocking.kc;
+    const Index before = kc;
+    kc = divide_up(even_block(leaf_depth(schedule, k), kc), 2);
+    if (kc < least_chain || longest_safe_chain(schedule, a, b, k) == 0) {
+        kc = before;
+        return 0;
+    }
+    a.take();
+    b.take();
+    return longest_safe_chain(schedule, a, b, k);
 }
 
 // The survey's sums and squares may leave the range where the product does not.
@@ -307,38 +333,40 @@ bool balance(const Schedule& schedule, const Product& product, bool computes) {
     std::optional<KeptFlags> while_surveying(std::in_place);
     Real alpha = 1;
     if (product.update.alpha) std::memcpy(&alpha, product.update.alpha, sizeof alpha);
-    Survey<Real> a(schedule, Source::a_of(schedule, product)),
-        b(schedule, Source::b_of(schedule, product));
+    Schedule fitted = schedule;
+    Survey<Real> a(fitted, Source::a_of(schedule, product)),
+        b(fitted, Source::b_of(schedule, product));
     if (!has_room(a, b, alpha, product.k)) return false;
 
-    Schedule fitted = schedule;
-    fitted.blocking.kc = longest_safe_chain(schedule, a, b, product.k, schedule.blocking.kc);
-    const bool scales = fitted.blocking.kc == 0 || a.has_zero_line() || b.has_zero_line();
+    const Index leaf = leaf_depth(schedule, product.k);
+    Index chain = fit_chain(fitted, a, b, product.k);
+    const bool scales = chain == 0 || a.has_zero_line() || b.has_zero_line();
     std::vector<Real> row_factors, column_factors;
     if (scales) {
         // Undoing the scaling would also scale what the result held before.
         if (!schedule.fast.may_scale || product.update.keep) return false;
         row_factors = a.even_out();
         column_factors = b.even_out();
-        fitted.blocking.kc = longest_safe_chain(schedule, a, b, product.k, schedule.blocking.kc);
+        chain = fit_chain(fitted, a, b, product.k);
     }
-    if (fitted.blocking.kc == 0 || !(overlap(a, b, product.k) >= least_overlap)) return false;
+    if (chain == 0 || !(overlap(a, b, product.k) >= least_overlap)) return false;
     if (a.repetition() > most_repetition || b.repetition() > most_repetition) return false;
     if (!computes) return true;
     while_surveying.reset();
 
     // Thinner blocks of B may be wider.
-    const Index leaf = leaf_depth(schedule, product.k);
-    fitted.blocking.nc = schedule.blocking.nc * even_block(leaf, schedule.blocking.kc) /
-                         even_block(leaf, fitted.blocking.kc);
+    fitted.blocking.kc = chain;
+    fitted.blocking.nc =
+        schedule.blocking.nc * even_block(leaf, schedule.blocking.kc) / even_block(leaf, chain);
 
     // Paired rows add entries of a to entries of b, so those must be alike too: within sqrt(2).
     const int a_exponent = std::ilogb(a.peak());
     const int b_exponent =
         std::ilogb(b.peak() / std::ldexp(a.peak(), -a_exponent) * std::sqrt(2.0));
-    const Factors<Real> factors = {std::ldexp(Real(1), -a_exponent),
-                                   std::ldexp(Real(1), -b_exponent),
-                                   std::ldexp(alpha, a_exponent + b_exponent)};
+    // Nor should they cancel: a sum would then round away its many faint terms, all the same way.
+    const Real sign = a.leans_negative() == b.leans_negative() ? 1 : -1;
+    const Factors<Real> factors = {std::ldexp(Real(1), -a_exponent), std::ldexp(sign, -b_exponent),
+                                   std::ldexp(sign * alpha, a_exponent + b_exponent)};
     with_writable_result(schedule, product, [&](const Product& writable) {
         multiply_strassen<Real>(fitted, a.source(), b.source(), writable, factors);
         if (scales) scale_entries(schedule, writable.c, row_factors, column_factors);

@@ -102,6 +102,19 @@ def test_pairing_alone_shortens_its_chains_to_keep_the_bound(dtype):
     assert fast_error(a, -b.T, depth=0, kc=K) <= 32
 
 
+@pytest.mark.parametrize("kc", [300, 436])
+def test_smooth_operands_that_cancel_in_pairs_keep_the_bound(kc, isa):
+    a, b = structured.draw_operands(structured.FAMILIES["kernel"], 2, 96, 6976, "float32")
+    assert a.min() > 0 > b.max()
+    assert fast_error(a, b, 2, kc=kc) <= 32
+
+
+@pytest.mark.parametrize("kind", ["exponential", "rectified"])
+def test_uneven_data_gets_shorter_blocks_and_does_not_fall_back(kind):
+    a, b = (x.astype("float32") for x in ordinary(kind, 1024, K))
+    assert fast_error(a, b.T, 1, kc=K) <= 32
+
+
 @pytest.mark.parametrize(("k", "kc"), [(2**15, 2), (2**17, 128)])
 def test_a_great_many_chains_keep_the_bound(k, kc):
     a, b = uniform("float32", side=16, k=k) * (np.arange(k) % 8 == 0 if kc > 2 else 1)
