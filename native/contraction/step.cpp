@@ -117,7 +117,8 @@ class StepPlanner {
         if (!sides[inner].is_summed() && k <= longest_tiny_side) return machine_.sweep_margin;
         if (sides[inner].is_summed() && !sides[inner].is_in(big == role_a ? role_b : role_a))
             return if_packed;
-        if (line >= machine_.long_stream && m != n) return machine_.tile_margin;
+        if (line >= machine_.long_stream)
+            return m == n ? machine_.sweep_margin : machine_.tile_margin;
         return pair_.members[big].bytes > machine_.l3_room() ? machine_.sweep_margin : 1;
     }
 
