@@ -329,8 +329,8 @@ typedef struct {
     /* operand_count - 1 pairs to multiply, or NULL for left to right. The operands are numbered
        from 0, and the product of pair i is number operand_count + i. Each is used once. */
     const int32_t* path;
-    /* The most elements of a temporary, or 0 for those of the biggest operand or the result.
-       Any path keeps to it, as indices are worked through in pieces. */
+    /* The most elements of a temporary, or 0 for those of the biggest operand or the result, but
+       at least 4096. Any path keeps to it, as indices are worked through in pieces. */
     int64_t temporary_limit;
     /* As in tuned_call, for every step. A plan that names NumPy counts as none. */
     int32_t threads;

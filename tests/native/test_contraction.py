@@ -10,6 +10,8 @@ from product_support import FLOATS, Fenced, normal, whole
 
 import tuned
 from _tuned_engine import ffi, lib
+from tuned import cache
+from tuned.coefficients import declared
 from tuned.problem import DTYPES, MODES
 
 
@@ -148,6 +150,23 @@ def test_random_contractions_are_exact(dtype, any_isa):
             temporary_limit=random.choice([0, 0, 50]),
         )
         assert np.array_equal(found, wanted), (subscripts, sizes, path)
+
+
+def test_any_coefficients_are_safe():
+    random = np.random.default_rng(0)
+    try:
+        for _ in range(150):
+            values = {
+                c.name: float(random.choice([c.low, c.high, c.defaults["avx2"]]))
+                for c in declared().values()
+            }
+            cache.install([], values)
+            subscripts, sizes, path = drawn(random, 50_000)
+            operands = [scrambled(np.asarray(x), random) for x in operands_for(subscripts, sizes)]
+            found = contract(subscripts, *operands, path=path, threads=3)
+            assert np.array_equal(found, expected(subscripts, operands)), (subscripts, sizes)
+    finally:
+        cache.activate()
 
 
 # Each outgrows the caches' share in another way, with sizes that no piece divides.
