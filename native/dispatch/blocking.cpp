@@ -99,8 +99,9 @@ Sizes sizes_keeping_c(const Draft& draft, const Rooms& rooms, bool looks_ahead) 
     if (streams_rows(draft) && !looks_ahead) return {shape.k, shape.n};
     const Index depth = Index(draft.machine.least_depth);
     // With nothing prefetched, a block can take the room of the next one too.
-    const Index kc =
-        std::min(shape.k, std::max(depth, rooms.l1 / (shape.m + shape.n)) * (looks_ahead ? 1 : 2));
+    const Index thin = std::max(depth, rooms.l1 / (shape.m + shape.n)) * (looks_ahead ? 1 : 2);
+    // Two blocks of little over half that would each update C for too few steps.
+    const Index kc = 2 * shape.k < 3 * thin ? shape.k : thin;
     const bool whole_rows = shape.n * shape.kernels().size <= draft.machine.long_stream;
     const Index least_run = Index(draft.machine.long_stream) / 2 / shape.kernels().size;
     return {kc, whole_rows ? shape.n : std::max(least_run, rooms.passing / std::max(kc, shape.m))};
@@ -122,6 +123,9 @@ Sizes sizes_keeping_a(const Draft& draft, const Rooms& rooms, bool looks_ahead) 
     kc = all_fits || (!draft.schedule.blocking.pack_b && shape.k < 2 * kc)
              ? shape.k
              : std::clamp<Index>(kc, 1, shape.k);
+    // The next block of A is fetched along with a block of B, which must last long enough for that.
+    if (looks_ahead && tiling.dots && kc < shape.k && (shape.m + shape.n) * kc <= rooms.l2)
+        return {kc, shape.n};
     return {kc, (reads_once(draft) || (looks_ahead && tiling.dots) ? rooms.passing : rooms.l1) /
                     (kc + (looks_ahead ? shape.m : 0))};
 }
@@ -319,10 +323,16 @@ void choose_distances(const Draft& draft) {
 }  // namespace
 
 bool suits_spreading(const Machine& machine, const Shape& shape) {
-    const double line = double(shape.k) * shape.kernels().size;
-    return shape.m > shape.n && shape.n > 1 && shape.n <= machine.few_rows && shape.a_rows &&
-           !shape.a->converts && !shape.is_triangular &&
-           // Each matrix of a stack would start with nothing fetched.
+    const Kernels& kernels = shape.kernels();
+    if (shape.m <= shape.n || shape.n == 1 || shape.n > machine.few_rows || !shape.a_rows ||
+        shape.a->converts || shape.is_triangular)
+        return false;
+    const double line = double(shape.k) * kernels.size;
+    // Tiles that take turns on short rows spend too long on starting.
+    if (shape.n > kernels.dot_columns[least_spread_rows - 1] && line < machine.row_ahead)
+        return false;
+    // Nothing fetches B, nor the start of each matrix of a stack.
+    return (shape.n * line <= machine.l2_room() / 2 || shape.m >= machine.streams * shape.n) &&
            shape.m * line >
                (shape.count > 1 ? machine.l2_room() : machine.host.l1_bytes + machine.dot_ahead);
 }

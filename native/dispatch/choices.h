@@ -31,6 +31,8 @@ void choose_tiling(Draft& draft);
 // Whether so few rows meet so big a B that it is best read once, in a few long streams.
 bool suits_streaming(const Draft& draft, const Shape& shape);
 
+constexpr Index least_spread_rows = 3;  // of a tile that is lowered to span the result
+
 // Whether dot tiles should read A in a few long streams, with their rows far apart.
 bool suits_spreading(const Machine& machine, const Shape& shape);
 

@@ -11,6 +11,8 @@ Index vectors_in(const Kernels& kernels, Index elements) {
     return ((elements - 1) >> lane_bits(kernels)) + 1;
 }
 
+constexpr Index most_woven_lines = 4;  // so few are transposed by shuffles of their own
+
 enum class Source { rows, columns, scattered };
 
 Source source_of(bool rows, bool columns) {
@@ -23,13 +25,24 @@ double time_to_copy(const Machine& machine, const Kernels& kernels, Index rows, 
     const double vectors = vectors_in(kernels, columns);
     if (source == Source::rows) return machine.copy_start + rows * vectors * machine.pack;
     const double one_by_one = double(rows) * columns * machine.scattered;
+    if (source == Source::columns && columns <= most_woven_lines && rows >= kernels.lanes &&
+        kernels.components == 1)
+        return machine.copy_start +
+               vectors_in(kernels, rows) * columns * columns * machine.transpose;
     // A square is transposed whole, but for one with so few rows that most shuffles drop out.
     const double square =
-        kernels.lanes * (rows <= 4 ? 2 : 4 + lane_bits(kernels)) * machine.transpose;
+        kernels.lanes * (rows <= most_woven_lines ? 2 : 4 + lane_bits(kernels)) * machine.transpose;
     const double in_squares = vectors_in(kernels, rows) * vectors * square;
     const double words = divide_up(kernels.size, sizeof(double));  // a complex128 moves as two
     return machine.copy_start +
            words * (source == Source::columns ? std::min(one_by_one, in_squares) : one_by_one);
+}
+
+// Its many short streams come slowly from beyond L2, and nothing is prefetched meanwhile.
+double slowness_of_transposing(const Machine& machine, const Shape& shape, Index rows,
+                               Index columns) {
+    const bool is_far = double(rows) * columns * shape.kernels().size > machine.host.l2_bytes;
+    return is_far && std::min(rows, columns) > most_woven_lines ? machine.far_transpose : 1;
 }
 
 // Of an operand that is lines by steps.
@@ -42,15 +55,17 @@ double time_to_pack(const Machine& machine, const Shape& shape, const Conversion
     if (!packs) return converting;
     // The matrices of a run are copied side by side, as one.
     const Index run = std::clamp<Index>(Index(machine.l1_room() / shape.bytes()), 1, shape.count);
+    const Source source = dots ? source_of(along_depth, across) : source_of(across, along_depth);
+    const double slowness =
+        source == Source::rows ? 1 : slowness_of_transposing(machine, shape, lines, shape.k);
     if (dots)
-        return converting + time_to_copy(machine, kernels, lines, shape.k * run,
-                                         source_of(along_depth, across)) /
-                                run;
+        return converting +
+               slowness * time_to_copy(machine, kernels, lines, shape.k * run, source) / run;
     const Index width =
         run > 1 || shape.k <= machine.streams ? lines * run : std::min(lines, tile_lines);
-    const double panel =
-        time_to_copy(machine, kernels, shape.k, width, source_of(across, along_depth));
-    return converting + machine.copy_start / run + (panel - machine.copy_start) * lines / width;
+    const double panel = time_to_copy(machine, kernels, shape.k, width, source);
+    return converting + machine.copy_start / run +
+           slowness * (panel - machine.copy_start) * lines / width;
 }
 
 // What each vector of B adds to a step if it is read where it lies, by several rows of tiles.
@@ -59,7 +74,9 @@ double in_place_b(const Machine& machine, const Shape& shape) {
     if (shape.m <= machine.few_rows && bytes > machine.host.l1_bytes) {
         // It passes in thin blocks, which may lie in L1 whole.
         const bool is_narrow = shape.b_stride * machine.least_depth <= machine.l1_room();
-        return is_narrow ? machine.straddling : machine.streamed;
+        if (is_narrow) return machine.straddling;
+        return machine.streamed +
+               (!shape.b->converts && machine.crowds(shape.b_stride)) * machine.crowded;
     }
     if (shape.k <= machine.streams) return 0;
     if (!shape.b->converts && machine.crowds(shape.b_stride)) return machine.crowded;
@@ -174,8 +191,9 @@ Computing time_to_compute(const Machine& machine, const Shape& shape, const Tili
     const double entries = double(shape.m) * shape.n;
     double delivery = shape.c->converts ? entries * machine.convert : 0;
     if (!shape.c_rows) {
-        delivery += machine.delivery * time_to_copy(machine, kernels, shape.n, shape.m,
-                                                    source_of(false, shape.c_columns));
+        delivery +=
+            machine.delivery * slowness_of_transposing(machine, shape, shape.m, shape.n) *
+            time_to_copy(machine, kernels, shape.n, shape.m, source_of(false, shape.c_columns));
     }
     if (shape.is_triangular) delivery += time_to_mirror(machine, shape);
     // Tiles reach over a diagonal, and further unless their rows start where a vector does.

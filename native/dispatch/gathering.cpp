@@ -251,7 +251,8 @@ bool beats_tiles(const Draft& draft, const GatheringChoice& choice) {
     // In a stack, their loops are often too short to prefetch from.
     if (!choice.turn.unfolds)
         return computing < time_to_finish(machine, tiles, traffic, level, false);
-    if (level != Level::memory) return computing * machine.list_margin < tiles;
+    if (level != Level::memory || shape.k > 2 * machine.streams)
+        return computing * machine.list_margin < tiles;
     return computing < std::min(time_to_finish(machine, tiles, traffic, level, false),
                                 time_to_finish(machine, tiles, traffic, level, true));
 }

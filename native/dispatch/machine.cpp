@@ -64,7 +64,7 @@ constexpr tuned_coefficient table[] = {
      0.5, 4,  searched,  {1.1, 1.1, 1.1, 1.1}},
     // Reading in place
     {"streamed", "ns", "What a vector of an unpacked B adds to a step if B outgrows L1 and few rows reuse it.",
-     0, 5,  searched,  {0.03, 0.03, 0.04, 0.1}},
+     0, 5,  searched,  {0.02, 0.02, 0.025, 0.06}},
     {"straddling", "ns", "The same if many rows reuse it, and it fits L2.",
      0, 5,  measured,  {0.0046, 0.0046, 0.00613, 0.0039}},
     {"spread", "ns", "The same if it does not fit L2.",
@@ -86,6 +86,8 @@ constexpr tuned_coefficient table[] = {
      0.01, 20,  measured,  {0.339, 0.339, 0.488, 0.81}},
     {"transpose", "ns", "One stage of shuffles on a vector.",
      0.01, 10,  measured,  {0.0564, 0.0564, 0.0701, 0.136}},
+    {"far_transpose", "ratio", "Transposing a matrix that outgrows L2, over one that does not.",
+     1, 8,  searched,  {1.8, 1.8, 1.8, 1.8}},
     {"scattered", "ns", "Copying a lone element.",
      0.01, 10,  measured,  {0.117, 0.117, 0.125, 0.11}},
     {"convert", "ns", "Converting an element to the kernels' type, or back.",

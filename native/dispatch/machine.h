@@ -14,15 +14,15 @@ struct Coefficients {
         tile_start, tile_write, masked_edge, block_start, stack_start, held_start, held_write,
         held_copy, shuffle, list_margin;
     double streamed, straddling, spread, crowded, strided, strided_crowded, strided_far, set_stride;
-    double copy_start, pack, transpose, scattered, convert, delivery;
+    double copy_start, pack, transpose, far_transpose, scattered, convert, delivery;
     double mirror_rate, l2_rate, l3_rate, memory_rate, sharing_rate, saturating_cores, stream_start,
         l2_stall, l3_stall, memory_stall, prefetch_line;
     double hand_over, shared_line, contended_line, wake, part_time, parts;
     double l1_share, l2_share, l3_share, l2_reach, few_rows, streamed_rows, least_depth,
         shallow_blocks, staged_lines;
     double prefetch_a, prefetch_b, prefetch_l2, prefetch_c, prefetch_next, lead, prefetch_doubt,
-        lookahead_drag, cold_load, prefetch_paired, stream_ahead, row_ahead, dot_ahead, stack_lead, stream_from,
-        least_streamed, streams, long_stream;
+        lookahead_drag, cold_load, prefetch_paired, stream_ahead, row_ahead, dot_ahead, stack_lead,
+        stream_from, least_streamed, streams, long_stream;
     double trial_time, tile_margin, sweep_margin, box_stall, sweep_stall, stage_spill, run_start,
         l1_rate, l3_ceiling;
     double narrow_from, strassen_cutoff, strassen_depth, paired, paired_from, paired_int32_from,

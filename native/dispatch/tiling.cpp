@@ -98,7 +98,8 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
     const Kernels& kernels = shape.kernels();
     const bool spreads = suits_spreading(draft.machine, shape);
     // A tile that spans the result reads A just once.
-    for (Index rows = most_dot_rows; spreads && bounds.tile.mr == unbounded && rows > 2; --rows) {
+    for (Index rows = most_dot_rows;
+         spreads && bounds.tile.mr == unbounded && rows >= least_spread_rows; --rows) {
         if (kernels.dot_columns[rows - 1] >= shape.n) bounds.tile.mr = rows;
     }
     const TileShape tile = tile_for_dots(kernels, shape.m, shape.n, bounds.tile, shape.tile_unit());
@@ -110,7 +111,11 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
     } else {
         try_packings(draft, shape, tiling, bounds.pack, pack_none, best);
     }
-    if (spreads && !(best.pack & pack_a) && !draft.machine.is_near(shape.bytes() * shape.count))
+    // Later tiles must find the same rows in L1.
+    const bool reads_once = tile.nr >= shape.n || (shape.n + tile.mr) * shape.k * kernels.size <=
+                                                      draft.machine.host.l1_bytes;
+    if (spreads && reads_once && !(best.pack & pack_a) &&
+        !draft.machine.is_near(shape.bytes() * shape.count))
         best.time -= best.computing.tiles * (1 - 1 / draft.machine.spread_gain);
     return best;
 }
