@@ -138,10 +138,11 @@ double time_by_dots(const Machine& machine, const Shape& shape, TileShape tile, 
     const Kernels& kernels = shape.kernels();
     const double row_tiles = divide_up(shape.m, tile.mr), panels = divide_up(shape.n, tile.nr);
     const double rows = shape.m / row_tiles, columns = shape.n / panels;
-    // An A that stays while B passes is cut along k.
-    const double line = shape.k * kernels.size,
-                 held = shape.m < shape.n ? std::min(line, machine.long_stream) : line;
     const bool is_streamed = !machine.is_near(shape.bytes() * shape.count);
+    // An A that stays while a cached B passes is cut along k.
+    const double line = shape.k * kernels.size, held = shape.m < shape.n && !is_streamed
+                                                           ? std::min(line, machine.long_stream)
+                                                           : line;
     // Memory idles while the later tiles go over the same lines.
     const double passes = std::min(row_tiles, panels);
     const bool is_near =
@@ -159,8 +160,9 @@ double time_by_dots(const Machine& machine, const Shape& shape, TileShape tile, 
     const double update =
         2 * machine.tile_start +
         rows * (columns * kernels.components + lane_bits(kernels)) * machine.dot_sum;
+    const double edges = (rows + (shape.k % kernels.lanes ? loads : 0)) * machine.masked_edge;
     return row_tiles * panels *
-           (vectors_in(kernels, shape.k) * step + divide_up(shape.k, chain) * update);
+           (vectors_in(kernels, shape.k) * step + divide_up(shape.k, chain) * update + edges);
 }
 
 double time_for_tiles(const Machine& machine, const Shape& shape, const Tiling& tiling, Pack pack) {
