@@ -313,7 +313,7 @@ void choose_distances(const Draft& draft) {
         return int32_t(given_or(given, applies ? Index(coefficient) : 0));
     };
     tiling.prefetch = {tiling.spreads_rows
-                           ? distance(plan.prefetch_a, true, steps_along_spread_rows(draft))
+                           ? distance(plan.prefetch_a, shape.n > 1, steps_along_spread_rows(draft))
                            : distance(plan.prefetch_a, is_far, machine.prefetch_a),
                        distance(plan.prefetch_b, is_far, machine.prefetch_b),
                        distance(plan.prefetch_l2, is_far, machine.prefetch_l2),
@@ -324,10 +324,14 @@ void choose_distances(const Draft& draft) {
 
 bool suits_spreading(const Machine& machine, const Shape& shape) {
     const Kernels& kernels = shape.kernels();
-    if (shape.m <= shape.n || shape.n == 1 || shape.n > machine.few_rows || !shape.a_rows ||
-        shape.a->converts || shape.is_triangular)
+    if (shape.m <= shape.n || shape.n > machine.few_rows || !shape.a_rows || shape.a->converts ||
+        shape.is_triangular)
         return false;
     const double line = double(shape.k) * kernels.size;
+    // By a vector, only the hardware prefetches, and each row's lanes are summed apart.
+    const double least_by_vector =
+        shape.a_stride < line + cache_line ? machine.row_ahead / 2 : machine.long_stream;
+    if (shape.n == 1 && (!kernels.rounds || line < least_by_vector)) return false;
     // Tiles that take turns on short rows spend too long on starting.
     if (shape.n > kernels.dot_columns[least_spread_rows - 1] && line < machine.row_ahead)
         return false;

@@ -62,7 +62,9 @@ class GatheringSearch {
         if (run_.k > machine_.streams && !shape_.a_rows &&
             std::abs(run_.a.column) >= machine_.set_stride)
             return;
-        if (!shape_.c_rows) return try_turning();
+        // Turning takes long runs: a short one would write a few lines of each of many columns.
+        if (!shape_.c_rows)
+            return turn_.unfolds && run_.count < shape_.count ? void() : try_turning();
         const Index lanes = kernels_.lanes;
         Index most = stacks_.held[stacks_.held_count - 1].columns;
         if (most < std::min(run_.n, lanes)) return;

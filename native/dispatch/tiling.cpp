@@ -102,6 +102,8 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
          spreads && bounds.tile.mr == unbounded && rows >= least_spread_rows; --rows) {
         if (kernels.dot_columns[rows - 1] >= shape.n) bounds.tile.mr = rows;
     }
+    // Four sums get two sets, which hide the latency that five alone would not.
+    if (spreads && shape.n == 1) bounds.tile.mr = std::min<Index>(bounds.tile.mr, 4);
     const TileShape tile = tile_for_dots(kernels, shape.m, shape.n, bounds.tile, shape.tile_unit());
     const Tiling tiling = tiling_of(kernels, true, tile, draft.order);
     TileChoice best;
@@ -123,9 +125,9 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
 // Only the rows of A can be spread, so a few rows over a big B may be better as the transpose.
 bool suits_transposed_dots(const Draft& draft) {
     const Shape transposed = draft.shape.transposed();
-    return !draft.is_symmetric && suits_spreading(draft.machine, transposed) &&
-           best_by_dots(draft, transposed, no_bounds).time <
-               best_by_dots(draft, draft.shape, no_bounds).time;
+    if (draft.is_symmetric || !suits_spreading(draft.machine, transposed)) return false;
+    return transposed.n == 1 || best_by_dots(draft, transposed, no_bounds).time <
+                                    best_by_dots(draft, draft.shape, no_bounds).time;
 }
 
 TileChoice best_of_form(const Draft& draft, Form form, Bounds bounds) {

@@ -1,5 +1,5 @@
-// Kernels for gapless stacks of matrices with sides of at most 4, whose rows would fill little of
-// a vector. Each lane is one entry of a result, fed by shuffles that are known when compiling.
+// Kernels for gapless stacks of matrices with sides of a few entries, whose rows would fill little
+// of a vector. Each lane is one entry of a result, fed by shuffles that are known when compiling.
 #pragma once
 #include "kernels/arithmetic.h"
 #include "kernels/row.h"

@@ -65,7 +65,7 @@ struct StackKernels {
     TurningKernels turning;
     RowDotKernels dots[3];  // narrowest first
     int dot_count;
-    DenseKernel dense[25];
+    DenseKernel dense[28];
     int dense_count;
     // Copies without reading `to` into the caches. Other threads see it only after end_streams().
     void (*stream)(Index bytes, const char* from, char* to);

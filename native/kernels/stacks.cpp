@@ -25,6 +25,10 @@ class StackFamily {
             add_dense<2>(kernels);
             add_dense<3>(kernels);
             add_dense<4>(kernels);
+            // Lists of rows that are too short for the lanes of a dot kernel.
+            add<1, 0, 5, Lie::rows, Lie::shared>(kernels);
+            add<1, 0, 6, Lie::rows, Lie::shared>(kernels);
+            add<1, 0, 7, Lie::rows, Lie::shared>(kernels);
         } else if constexpr (!Math::rounds && Math::lanes > 4) {
             add_dense<2>(kernels);
             add_dense<3>(kernels);
