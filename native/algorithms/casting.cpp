@@ -17,7 +17,8 @@ void multiply_casting(const Schedule& schedule, const Product& product) {
         for (Index j = 0; j < product.n; j += way.strip) {
             const Index lines = std::min(way.strip, product.n - j);
             way.kernel({product.b.at(0, j, item).data, vector.data, product.c.at(0, j, item).data,
-                        lines, k, way.stride, schedule.tiling.chain, way.ahead, product.update});
+                        lines, k, way.stride, schedule.tiling.chain, way.ahead, product.update,
+                        way.spreads});
             checkpoint(lines * k * schedule.route->kernels->lanes);
         }
     }

@@ -49,6 +49,7 @@ struct CastingWay {
     CastingKernel kernel;  // or null
     Index stride, ahead;
     Index strip;  // lines at a time
+    bool spreads;
 };
 
 struct Conversions {

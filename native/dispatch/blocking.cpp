@@ -322,16 +322,21 @@ void choose_distances(const Draft& draft) {
 
 }  // namespace
 
+// Each result is then written apart, and a stream is followed poorly across gaps.
+bool suits_spreading_by_vector(const Machine& machine, double line, Index stride) {
+    const bool is_gapless = stride > 0 && stride < line + cache_line;
+    return line >= (is_gapless ? machine.row_ahead / 2 : machine.long_stream);
+}
+
 bool suits_spreading(const Machine& machine, const Shape& shape) {
     const Kernels& kernels = shape.kernels();
     if (shape.m <= shape.n || shape.n > machine.few_rows || !shape.a_rows || shape.a->converts ||
         shape.is_triangular)
         return false;
     const double line = double(shape.k) * kernels.size;
-    // By a vector, only the hardware prefetches, and each row's lanes are summed apart.
-    const double least_by_vector =
-        shape.a_stride < line + cache_line ? machine.row_ahead / 2 : machine.long_stream;
-    if (shape.n == 1 && (!kernels.rounds || line < least_by_vector)) return false;
+    if (shape.n == 1 &&
+        !(kernels.rounds && suits_spreading_by_vector(machine, line, shape.a_stride)))
+        return false;
     // Tiles that take turns on short rows spend too long on starting.
     if (shape.n > kernels.dot_columns[least_spread_rows - 1] && line < machine.row_ahead)
         return false;

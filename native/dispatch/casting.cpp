@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "dispatch/choices.h"
 #include "dispatch/decide.h"
 
 namespace tuned {
@@ -45,13 +46,15 @@ void choose_casting(const tuned_call& call, const Machine& machine, Schedule& sc
     if (schedule.tiling.dots) {
         if (b.row != size || k < lanes || n < lanes / 2) return;
         const Index lines = std::max<Index>(most_dot_columns, lead / (k * size));
-        way = {kernels.by_dots, b.column, ahead(k, lines, b.column), strip};
+        const bool spreads = suits_spreading_by_vector(machine, double(k) * size, b.column);
+        way = {kernels.by_dots, b.column,
+               spreads ? Index(machine.row_ahead) : ahead(k, lines, b.column), strip, spreads};
         chain *= lanes;
     } else if (b.column == size && n >= lanes && !schedule.blocking.pack_b) {
         chain = std::min(chain, std::max(streams, lead * streams / (n * size)));
-        way = {kernels.by_rows, b.row, ahead(std::min(n, strip), chain, b.row), strip};
+        way = {kernels.by_rows, b.row, ahead(std::min(n, strip), chain, b.row), strip, false};
     } else if (b.row == size && b.column == k * size && k <= most_channels && n >= lanes) {
-        way = {kernels.by_pixels[k], b.column, lead, streams * strip};
+        way = {kernels.by_pixels[k], b.column, lead, streams * strip, false};
     }
     if (!way.kernel) return;
     schedule.conversions.casting = way;

@@ -35,6 +35,7 @@ constexpr Index least_spread_rows = 3;  // of a tile that is lowered to span the
 
 // Whether dot tiles should read A in a few long streams, with their rows far apart.
 bool suits_spreading(const Machine& machine, const Shape& shape);
+bool suits_spreading_by_vector(const Machine& machine, double line_bytes, Index stride);
 
 // The sizes that follow from the caches alone.
 Memory memory_for(const Draft& draft);

@@ -160,9 +160,8 @@ double time_by_dots(const Machine& machine, const Shape& shape, TileShape tile, 
     const double update =
         2 * machine.tile_start +
         rows * (columns * kernels.components + lane_bits(kernels)) * machine.dot_sum;
-    const double edges = (rows + (shape.k % kernels.lanes ? loads : 0)) * machine.masked_edge;
     return row_tiles * panels *
-           (vectors_in(kernels, shape.k) * step + divide_up(shape.k, chain) * update + edges);
+           (vectors_in(kernels, shape.k) * step + divide_up(shape.k, chain) * update);
 }
 
 double time_for_tiles(const Machine& machine, const Shape& shape, const Tiling& tiling, Pack pack) {

@@ -205,23 +205,23 @@ class GridSearch {
             const double bytes = shape_.sums_bytes() * (slabs - 1);
             const double adders =
                 std::clamp<double>(bytes / schedule_.memory.pass, 1, candidate.count());
-            // The latest sums are still in the L2 of the cores that made them.
-            const double fetched = std::min<double>(bytes / adders, machine_.host.l2_bytes);
             candidate.time += items * (hand_over + 2 * bytes / adders / machine_.l3_rate +
-                                       fetched / machine_.sharing_rate +
+                                       time_to_collect(bytes / adders) +
                                        time_to_hand_over(machine_, Index(adders)));
         }
         // Unless a thread owns whole strips of a triangle, mirroring it is a pass of its own.
-        if (shape_.is_triangular &&
-            (ways.rows > 1 || ways.depth > 1 || candidate.team_size() > 1)) {
-            const double fetched =
-                std::min<double>(shape_.sums_bytes() / candidate.count(), machine_.host.l2_bytes);
-            candidate.time += items * (hand_over + fetched / machine_.sharing_rate);
-        }
+        if (shape_.is_triangular && (ways.rows > 1 || ways.depth > 1 || candidate.team_size() > 1))
+            candidate.time +=
+                items * (hand_over + time_to_collect(shape_.sums_bytes() / candidate.count()));
         if (candidate.team_size() > 1)
             candidate.time += items * time_to_meet(candidate, m, n, k) -
                               time_to_hand_over(machine_, candidate.team_size());
         return candidate;
+    }
+
+    // Of what other cores have just written, the latest is still in their L2.
+    double time_to_collect(double bytes) const {
+        return std::min<double>(bytes, machine_.host.l2_bytes) / machine_.sharing_rate;
     }
 
     // What the shelf costs a thread with m by n by k of the work.
@@ -236,11 +236,8 @@ class GridSearch {
         const double rounds = std::floor(shelved / schedule_.memory.shelf) + 1;
         // A team meets after packing, unless that is too little to share, and after multiplying.
         const double meetings = rounds * (shelved < 2 * schedule_.memory.pass ? 1 : 2);
-        // What was packed last is still in the L2 of the core that packed it.
-        const double fetched =
-            std::min((a_lines + b_lines) * line_bytes, rounds * machine_.host.l2_bytes);
         return meetings * time_to_hand_over(machine_, team.team_size()) +
-               fetched / machine_.sharing_rate;
+               rounds * time_to_collect((a_lines + b_lines) * line_bytes / rounds);
     }
 
     const Draft& draft_;

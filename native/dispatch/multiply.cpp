@@ -82,16 +82,6 @@ bool multiply_fast(const Schedule& schedule, const Product& product) {
     return true;
 }
 
-tuned_status multiply(const tuned_call& call);
-
-// One matrix of a fast call, by the plan and with the result of the default mode.
-void multiply_accurately(const tuned_call& fast, const Product& one) {
-    tuned_call call = accurate_call(fast, one);
-    if (multiply(call) != TUNED_USE_NUMPY) return;
-    call.plan = &default_plan;  // the rest of the stack may be written already
-    multiply(call);
-}
-
 void carry_out(Schedule& schedule, const tuned_call& call) {
     keep_to_one_thread_if_short(schedule);
     std::optional<OpenBlasHush> hush;
@@ -151,8 +141,9 @@ void compute(Schedule& schedule, const tuned_call& call) {
             break;
         case TUNED_PATH_FAST:
             work.stack.for_each_product(work.product, [&](const Product& one) {
-                if (!multiply_fast(schedule, one))
-                    multiply_accurately(call, schedule.transposes ? one.transposed() : one);
+                if (multiply_fast(schedule, one)) return;
+                // NumPy cannot take it, as the rest of the stack may be written already.
+                multiply_unaided(accurate_call(call, schedule.transposes ? one.transposed() : one));
             });
             break;
         default:

@@ -15,24 +15,18 @@ class Casting {
     static constexpr Index lanes = Math::lanes, size = sizeof(From);
 
    public:
-    static void by_dots(const CastingRun& shared) {
-        const CastingRun run = shared;  // a copy, which the stores cannot alias
-        for (Index j = 0; j < run.lines; j += dot_lines) {
-            // Spare lanes repeat the last line.
-            const Index count = least(dot_lines, run.lines - j);
-            const char* lines[dot_lines];
-            TUNED_UNROLL(l, dot_lines)
-            lines[l] = run.matrix + (j + least<Index>(l, count - 1)) * run.stride;
-            char* const c = run.c + j * sizeof(Real);
-            for (Index p = 0; p < run.depth; p += run.chain) {
-                Vector totals[1][1] = {{dots(run, lines, p, least(run.depth, p + run.chain))}};
-                const Update update = p > 0 ? run.update.continued() : run.update;
-                if (count == lanes)
-                    update_tile<Math>(totals, c, c, 0, Edge<Math, false>(0), update);
-                else
-                    update_tile<Math>(totals, c, c, 0, Edge<Math, true>(count), update);
-            }
+    static void by_dots(const CastingRun& run) {
+        const Index gap = run.spreads ? run.lines / dot_lines : 0;
+        for (Index j = 0; j < gap; ++j) {
+            Real entries[lanes];
+            Real* const c = reinterpret_cast<Real*>(run.c) + j;
+            for (Index l = 0; run.update.keep && l < dot_lines; ++l)
+                entries[l] = load<Real>(c + l * gap);
+            add_dots(run, j, gap, dot_lines, reinterpret_cast<char*>(entries));
+            for (Index l = 0; l < dot_lines; ++l) store(c + l * gap, entries[l]);
         }
+        for (Index j = gap * dot_lines; j < run.lines; j += dot_lines)
+            add_dots(run, j, 1, least(dot_lines, run.lines - j), run.c + j * sizeof(Real));
     }
 
     static void by_rows(const CastingRun& shared) {
@@ -81,6 +75,23 @@ class Casting {
 
     static TUNED_INLINE Vector read(const char* from) {
         return cast_lanes<From, Real, lanes>(from);
+    }
+
+    // Updates `count` entries with the lines from `first` on, `gap` apart. Spare lanes repeat the
+    // last.
+    [[gnu::noinline]] static void add_dots(const CastingRun& run, Index first, Index gap,
+                                           Index count, char* c) {
+        const char* lines[dot_lines];
+        TUNED_UNROLL(l, dot_lines)
+        lines[l] = run.matrix + (first + least<Index>(l, count - 1) * gap) * run.stride;
+        for (Index p = 0; p < run.depth; p += run.chain) {
+            Vector totals[1][1] = {{dots(run, lines, p, least(run.depth, p + run.chain))}};
+            const Update update = p > 0 ? run.update.continued() : run.update;
+            if (count == lanes)
+                update_tile<Math>(totals, c, c, 0, Edge<Math, false>(0), update);
+            else
+                update_tile<Math>(totals, c, c, 0, Edge<Math, true>(count), update);
+        }
     }
 
     static TUNED_INLINE Vector dots(const CastingRun& run, const char* const (&lines)[dot_lines],

@@ -20,6 +20,7 @@ struct CastingRun {
     Index chain;   // the most steps between two updates
     Index ahead;   // bytes by which prefetching leads each load
     Update update;
+    bool spreads;  // whether a dot tile takes its lines from far apart
 };
 using CastingKernel = void (*)(const CastingRun&);
 

@@ -76,3 +76,13 @@ def test_reading_cold_operands_at_once_stays_within_them(prefetch_next):
             check_between_fences(left, right, plan)
         for left, right in (a[:, ::-1], b[:, :, ::-1]), (a[:, :, ::2], b[::-1, ::2]):
             assert np.array_equal(multiply(left, right, plan=plan), left @ right)
+
+
+@pytest.mark.parametrize("stored", ["float64", "complex64", "int8", "int64", "float32"])
+def test_long_rows_by_a_vector(stored):
+    dtype = np.result_type(stored, np.float64 if stored != "complex64" else np.float32)
+    for m in 8, 61, 99:
+        a, x = whole((m, 601), stored, 1), whole((601, 1), dtype, 2)
+        check_between_fences(a, x)
+        c = whole((m, 1), dtype, 3)
+        assert np.array_equal(gemm(a, x, c.copy(), 2, 3), 2 * (a @ x) + 3 * c)
