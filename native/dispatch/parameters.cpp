@@ -56,7 +56,7 @@ constexpr tuned_parameter parameters[] = {
      0, 256,  0, 32,  linear, none, blocked, always},
     {"prefetch_into", "The cache that the next block is fetched into.", "l1 l2",
      0, 1,  0, 1,  linear, none, blocked, always},
-    {"prefetch_when", "Whether the next block, and a dot kernel's B, are fetched always, or only if a few timed loads show that the bigger operand has left the caches.", "always cold",
+    {"prefetch_when", "Whether the next block is fetched always, or only if the bigger operand seems to have left the caches. In that case the first block is also read at once.", "always cold",
      0, 1,  0, 1,  linear, none, blocked, always},
     {"thread_work", "Least work for each of two threads, in estimated microseconds; more threads need more each.", "",
      0, huge,  1, 100,  ratios, none, engine, threads},
