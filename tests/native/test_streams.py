@@ -82,7 +82,7 @@ def test_reading_cold_operands_at_once_stays_within_them(prefetch_next):
 def test_long_rows_by_a_vector(stored):
     dtype = np.result_type(stored, np.float64 if stored != "complex64" else np.float32)
     for m in 8, 61, 99:
-        a, x = whole((m, 601), stored, 1), whole((601, 1), dtype, 2)
+        a, x = whole((m, 601), seed=1).astype(stored), whole((601, 1), dtype, 2)
         check_between_fences(a, x)
         c = whole((m, 1), dtype, 3)
         assert np.array_equal(gemm(a, x, c.copy(), 2, 3), 2 * (a @ x) + 3 * c)
