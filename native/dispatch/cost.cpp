@@ -56,8 +56,9 @@ double time_to_pack(const Machine& machine, const Shape& shape, const Conversion
     // The matrices of a run are copied side by side, as one.
     const Index run = std::clamp<Index>(Index(machine.l1_room() / shape.bytes()), 1, shape.count);
     const Source source = dots ? source_of(along_depth, across) : source_of(across, along_depth);
-    const double slowness =
-        source == Source::rows ? 1 : slowness_of_transposing(machine, shape, lines, shape.k);
+    // Under few rows, B passes in thin blocks, which are as slow to copy as to transpose.
+    const bool is_slow = source != Source::rows || (!dots && shape.m <= machine.few_rows);
+    const double slowness = is_slow ? slowness_of_transposing(machine, shape, lines, shape.k) : 1;
     if (dots)
         return converting +
                slowness * time_to_copy(machine, kernels, lines, shape.k * run, source) / run;

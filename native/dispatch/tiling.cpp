@@ -66,12 +66,19 @@ TileChoice best_by_rows(const Draft& draft, const Shape& shape, Bounds bounds, b
     // A squarer tile follows a diagonal more closely.
     if (shape.is_triangular && most.nr == unbounded && n > most_tile_vectors * kernels.lanes)
         most.nr = (most_tile_vectors - 1) * kernels.lanes;
+    // From memory, a tile that takes fewer lines of B in each step leaves more room for
+    // prefetching.
+    const bool streams_b = shape.b_rows && shape.m > most_tile_rows &&
+                           shape.m <= draft.machine.few_rows &&
+                           n > most_tile_vectors * most_tile_vectors * kernels.lanes &&
+                           shape.bytes() > draft.machine.l3_room();
     // The widest tile, and the next, which has more rows.
     for (;;) {
         const TileShape tile = tile_for_rows(kernels, shape.m, n, most, shape.tile_unit());
         Tiling tiling = tiling_of(kernels, false, tile, draft.order);
         tiling.has_dot_edge = has_dot_edge;
-        try_packings(draft, shape, tiling, bounds.pack, pack_none, best);
+        if (!streams_b || most.nr != unbounded || tile.nr < most_tile_vectors * kernels.lanes)
+            try_packings(draft, shape, tiling, bounds.pack, pack_none, best);
         if (most.nr != unbounded || tile.nr == kernels.lanes) return best;
         most.nr = tile.nr - kernels.lanes;
     }
