@@ -9,6 +9,8 @@ namespace tuned {
 
 constexpr Index unbounded = std::numeric_limits<Index>::max() / 4;
 
+constexpr Index page_bytes = 4096;  // the smallest, after which the sets of L1 repeat
+
 constexpr Index divide_up(Index total, Index each) { return (total + each - 1) / each; }
 constexpr Index round_up(Index total, Index unit) { return divide_up(total, unit) * unit; }
 

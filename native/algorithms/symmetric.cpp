@@ -34,7 +34,11 @@ void share_triangle(const Schedule& schedule, Product triangle, const Visit& vis
 void mirror_strip(const Schedule& schedule, const Matrix& c, Span columns) {
     const Copy copy = schedule.c().copy();
     const Index j = columns.start;
-    if (j > 0) copy(columns.length, j, c.at(0, j).transposed(), c.at(j, 0));
+    // Rows that are whole pages apart share a set of the cache, so only a few are written at a
+    // time.
+    const Index band = c.row % page_bytes == 0 ? square_side : columns.length;
+    for (Index i = j; j > 0 && i < columns.end(); i += band)
+        copy(std::min(band, columns.end() - i), j, c.at(0, i).transposed(), c.at(i, 0));
     mirror_square(copy, c.at(j, j), columns.length);
     checkpoint(columns.length * columns.end() * square_side);
 }

@@ -6,8 +6,6 @@
 namespace tuned {
 namespace {
 
-constexpr Index page = 4096;
-
 void multiply_with_dot_edge(const Tiling& tiling, const Product& block, const Panels& a,
                             const Panels& b, Lookahead* lookahead) {
     const Kernels& kernels = *tiling.kernels;
@@ -40,7 +38,8 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
     const Kernels& kernels = *tiling.kernels;
     Index chains = divide_up(block.k, streamed_depth);
     // Streams that are whole pages apart share the sets of the caches and the banks of memory.
-    if (chains > 2 * streamed_depth && chains * b.row % page == 0 && b.row % page != 0) ++chains;
+    if (chains > 2 * streamed_depth && chains * b.row % page_bytes == 0 && b.row % page_bytes != 0)
+        ++chains;
     const Index low = block.k / chains, long_chains = block.k % chains;
     const bool updates = block.update.alpha || block.update.keep;
     const Index line = block.n * kernels.size, stride = padded_stride(line + streamed_margin);

@@ -40,10 +40,10 @@ inline bool decide_tiny(const tuned_call& call, const Product& product, tuned_is
     const bool dots = std::min(m, n) == 1 && product.k >= 8 && !order.is_fixed &&
                       product.a.column == own.a.size && product.b.row == own.b.size;
     // A bigger skinny product that lies the wrong way repays a search for its form.
-    const Index long_side = std::max(m, n);
-    const bool lies_well =
-        dots || (n == 1 ? product.a.column == own.a.size : product.b.column == own.b.size);
-    if (!lies_well && long_side >= 8 * std::min(m, n) && long_side * product.k > 1024) return false;
+    if (const Index side = std::max(m, n);
+        side * product.k > 1024 && side >= 8 * std::min(m, n) && !dots &&
+        (n == 1 ? product.a.column != own.a.size : product.b.column != own.b.size))
+        return false;
     const TileShape tile =
         dots ? tile_for_dots(kernels, m, n, any_tile) : tile_for_rows(kernels, m, n, any_tile);
     schedule.path = TUNED_PATH_TINY;
