@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "dispatch/choices.h"
 #include "dispatch/decide.h"
+#include "dispatch/fetching.h"
 
 namespace tuned {
 namespace {

@@ -62,9 +62,7 @@ class GatheringSearch {
         if (run_.k > machine_.streams && !shape_.a_rows &&
             std::abs(run_.a.column) >= machine_.set_stride)
             return;
-        // Turning takes long runs: a short one would write a few lines of each of many columns.
-        if (!shape_.c_rows)
-            return turn_.unfolds && run_.count < shape_.count ? void() : try_turning();
+        if (!shape_.c_rows) return try_turning();
         const Index lanes = kernels_.lanes;
         Index most = stacks_.held[stacks_.held_count - 1].columns;
         if (most < std::min(run_.n, lanes)) return;
@@ -142,6 +140,8 @@ class GatheringSearch {
             m < turning.rows || run_.n < turning.rows || updates() ||
             (!shape_.b_rows && run_.b.next != 0))
             return;
+        // Each of several lists would write only a few lines of each column.
+        if (turn_.unfolds && run_.count < shape_.count) return;
         // Each column of c is written a part of a line at a time, so they must all stay in L1.
         if (machine_.crowds(run_.c.column)) return;
         const Index columns = even_block(run_.n, turning.vectors * lanes, lanes);

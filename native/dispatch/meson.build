@@ -6,6 +6,7 @@ dispatch_sources = files(
   'decide.cpp',
   'explain.cpp',
   'fast.cpp',
+  'fetching.cpp',
   'gathering.cpp',
   'grid.cpp',
   'lookup.cpp',

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "algorithms/tiles.h"
-#include "dispatch/choices.h"
+#include "dispatch/fetching.h"
 
 namespace tuned {
 namespace {
