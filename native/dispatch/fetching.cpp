@@ -200,8 +200,8 @@ bool suits_streaming(const Draft& draft, const Shape& shape) {
 }
 
 void choose_fetching(const Draft& draft) {
-choose_lookahead_and_streams(draft);
-choose_distances(draft);
+    choose_lookahead_and_streams(draft);
+    choose_distances(draft);
 }
 
 }  // namespace tuned
