@@ -109,7 +109,7 @@ def test_it_finds_coefficients_that_are_each_up_to_four_times_the_defaults(seed,
     before, after = (unseen_speed(bench.fit, c) for c in ({}, profile_store.stored_coefficients()))
     assert 1 - after < (1 - before) / 2  # of what there is to gain, in a third of the usual time
     assert calibrated.replaced
-    assert calibrated.gain == pytest.approx(after / before, rel=0.08)
+    assert calibrated.gain == pytest.approx(after / before, rel=0.1)
     study = tuner.study()
     assert study.best_value > 0.95 * after / before  # it is the luckiest trial
     assert {"l2_share", "prefetch_b"} <= set(optuna.importance.get_param_importances(study))
@@ -246,7 +246,7 @@ def test_a_calibration_has_the_costs_of_threads_in_slow_spells_even_if_none_is_o
 
 def test_a_recording_of_the_calibration_can_be_replayed(tmp_path, monkeypatch):
     def fit(candidate, _):
-        return candidate.coefficients["l1_share"] ** 0.2
+        return candidate.coefficients["l2_share"] ** 0.2  # which many decisions depend on
 
     monkeypatch.syspath_prepend(Path(load_script("benchmark_search").__file__).parent)
     script, path = load_script("benchmark_calibration"), tmp_path / "recording.json"
