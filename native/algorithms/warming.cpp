@@ -21,7 +21,10 @@ void read_matrices(Matrix x, Index count, Index rows, Index columns, const Conve
         x = x.transposed();
         std::swap(rows, columns);
     }
-    if (x.column != size) return;
+    // The hardware follows short rows with gaps by itself.
+    const bool has_short_rows =
+        rows > 1 && x.row != columns * size && columns * size < 2 * cache_line;
+    if (x.column != size || has_short_rows) return;
     for_each_line(x, count, rows, columns,
                   [&](const char* data, Index length, Index) { read_bytes(data, length * size); });
 }

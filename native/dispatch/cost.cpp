@@ -25,14 +25,11 @@ double time_to_copy(const Machine& machine, const Kernels& kernels, Index rows, 
     const double vectors = vectors_in(kernels, columns);
     if (source == Source::rows) return machine.copy_start + rows * vectors * machine.pack;
     const double one_by_one = double(rows) * columns * machine.scattered;
-    if (source == Source::columns && columns <= most_woven_lines && rows >= kernels.lanes &&
-        kernels.components == 1)
-        return machine.copy_start +
-               vectors_in(kernels, rows) * columns * columns * machine.transpose;
     // A square is transposed whole, but for one with so few rows that most shuffles drop out.
     const double square =
         kernels.lanes * (rows <= most_woven_lines ? 2 : 4 + lane_bits(kernels)) * machine.transpose;
-    const double in_squares = vectors_in(kernels, rows) * vectors * square;
+    const double in_squares =
+        vectors * std::max(vectors_in(kernels, rows) * square, rows * machine.pack);
     const double words = divide_up(kernels.size, sizeof(double));  // a complex128 moves as two
     return machine.copy_start +
            words * (source == Source::columns ? std::min(one_by_one, in_squares) : one_by_one);
@@ -59,9 +56,10 @@ double time_to_pack(const Machine& machine, const Shape& shape, const Conversion
     // Under few rows, B passes in thin blocks, which are as slow to copy as to transpose.
     const bool is_slow = source != Source::rows || (!dots && shape.m <= machine.few_rows);
     const double slowness = is_slow ? slowness_of_transposing(machine, shape, lines, shape.k) : 1;
+    // A dot kernel's blocks are also narrow, so each takes only part of the lines that it reads.
     if (dots)
-        return converting +
-               slowness * time_to_copy(machine, kernels, lines, shape.k * run, source) / run;
+        return converting + slowness * slowness *
+                                time_to_copy(machine, kernels, lines, shape.k * run, source) / run;
     const Index width =
         run > 1 || shape.k <= machine.streams ? lines * run : std::min(lines, tile_lines);
     const double panel = time_to_copy(machine, kernels, shape.k, width, source);
@@ -175,6 +173,19 @@ double time_for_tiles(const Machine& machine, const Shape& shape, const Tiling& 
            time_by_dots(machine, edge, {dot_edge_rows, edge.n}, shape.k, pack_b);
 }
 
+double time_to_turn_result(const Machine& machine, const Shape& shape) {
+    const Kernels& kernels = shape.kernels();
+    // A few rows are woven cheaply. That is not counted on where B has to be turned as well.
+    const bool is_woven = shape.c_columns && shape.b_rows && !shape.c->converts &&
+                          shape.m <= most_woven_lines && shape.n >= kernels.lanes &&
+                          kernels.components == 1;
+    if (is_woven)
+        return machine.copy_start +
+               vectors_in(kernels, shape.n) * shape.m * shape.m * machine.transpose;
+    return slowness_of_transposing(machine, shape, shape.m, shape.n) *
+           time_to_copy(machine, kernels, shape.n, shape.m, source_of(false, shape.c_columns));
+}
+
 double time_to_mirror(const Machine& machine, const Shape& shape) {
     return shape.n * (machine.copy_start + shape.n * shape.c->size / machine.mirror_rate / 2);
 }
@@ -192,11 +203,7 @@ Computing time_to_compute(const Machine& machine, const Shape& shape, const Tili
     const Kernels& kernels = shape.kernels();
     const double entries = double(shape.m) * shape.n;
     double delivery = shape.c->converts ? entries * machine.convert : 0;
-    if (!shape.c_rows) {
-        delivery +=
-            machine.delivery * slowness_of_transposing(machine, shape, shape.m, shape.n) *
-            time_to_copy(machine, kernels, shape.n, shape.m, source_of(false, shape.c_columns));
-    }
+    if (!shape.c_rows) delivery += machine.delivery * time_to_turn_result(machine, shape);
     if (shape.is_triangular) delivery += time_to_mirror(machine, shape);
     // Tiles reach over a diagonal, and further unless their rows start where a vector does.
     const Index unit = tiling.dots ? tiling.nr : kernels.lanes;

@@ -41,7 +41,7 @@ inline bool decide_tiny(const tuned_call& call, const Product& product, tuned_is
                       product.a.column == own.a.size && product.b.row == own.b.size;
     // A bigger skinny product that lies the wrong way repays a search for its form.
     if (const Index side = std::max(m, n);
-        side * product.k > 1024 && side >= 8 * std::min(m, n) && !dots &&
+        side * product.k > (n == 1 ? 1024 : 2048) && side >= 16 * std::min(m, n) && !dots &&
         (n == 1 ? product.a.column != own.a.size : product.b.column != own.b.size))
         return false;
     const TileShape tile =

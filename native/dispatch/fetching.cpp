@@ -137,17 +137,17 @@ void choose_distances(const Draft& draft) {
     const tuned_plan& plan = draft.plan;
     Tiling& tiling = draft.schedule.tiling;
     const bool keeps_b = draft.schedule.blocking.kept == Kept::b;
-    const bool is_far = shape.bytes() * shape.count > machine.host.l2_bytes &&
-                        !streams_rows(draft) && !tiling.spreads_rows;
+    const bool outgrows_l2 = shape.bytes() * shape.count > machine.host.l2_bytes;
+    const bool is_far = outgrows_l2 && !streams_rows(draft) && !tiling.spreads_rows;
     const bool c_is_far = keeps_b && !tiling.spreads_rows &&
                           (tiling.burst == 0 || draft.schedule.may_be_cold()) &&
                           shape.k > 2 * machine.prefetch_c && !machine.is_near(shape.sums_bytes());
     const auto distance = [](int32_t given, bool applies, double coefficient) {
         return int32_t(given_or(given, applies ? Index(coefficient) : 0));
     };
-    tiling.prefetch = {tiling.spreads_rows
-                           ? distance(plan.prefetch_a, shape.n > 1, steps_along_spread_rows(draft))
-                           : distance(plan.prefetch_a, is_far, machine.prefetch_a),
+    tiling.prefetch = {tiling.spreads_rows ? distance(plan.prefetch_a, shape.n > 1 && outgrows_l2,
+                                                      steps_along_spread_rows(draft))
+                                           : distance(plan.prefetch_a, is_far, machine.prefetch_a),
                        distance(plan.prefetch_b, is_far, machine.prefetch_b),
                        distance(plan.prefetch_l2, is_far, machine.prefetch_l2),
                        distance(plan.prefetch_c, c_is_far, machine.prefetch_c)};
@@ -173,17 +173,22 @@ bool suits_spreading_by_vector(const Machine& machine, double line, Index stride
 bool suits_spreading(const Machine& machine, const Shape& shape) {
     const Kernels& kernels = shape.kernels();
     if (shape.m <= shape.n || shape.n > machine.few_rows || !shape.a_rows || shape.a->converts ||
-        shape.is_triangular)
+        shape.is_triangular || !kernels.rounds)
         return false;
     const double line = double(shape.k) * kernels.size;
-    if (shape.n == 1 &&
-        !(kernels.rounds && suits_spreading_by_vector(machine, line, shape.a_stride)))
+    if (shape.n == 1 && !suits_spreading_by_vector(machine, line, shape.a_stride)) return false;
+    const bool has_gaps = shape.a_stride >= line + cache_line;
+    const bool takes_turns = shape.n > kernels.dot_columns[least_spread_rows - 1];
+    // Prefetching would miss the last cache line of a short row that has a gap after it. Tiles that
+    // take turns on short rows spend too long on starting.
+    if ((has_gaps && line < machine.row_ahead / 2) || (takes_turns && line < machine.row_ahead))
         return false;
-    // Tiles that take turns on short rows spend too long on starting.
-    if (shape.n > kernels.dot_columns[least_spread_rows - 1] && line < machine.row_ahead)
+    // Both need prefetching to keep up with memory, which would slow them down from L2.
+    if ((has_gaps || takes_turns) && shape.bytes() * shape.count <= machine.host.l2_bytes)
         return false;
     // Nothing fetches B, nor the start of each matrix of a stack.
-    return (shape.n * line <= machine.l2_room() / 2 || shape.m >= machine.streams * shape.n) &&
+    return (shape.n * line <= machine.l2_room() / 2 ||
+            (shape.n <= vector_rows && shape.m >= machine.streams * shape.n)) &&
            shape.m * line >
                (shape.count > 1 ? machine.l2_room() : machine.host.l1_bytes + machine.dot_ahead);
 }
@@ -194,9 +199,11 @@ bool suits_streaming(const Draft& draft, const Shape& shape) {
         shape.k < 2 || shape.m > machine.streamed_rows || !shape.kernels().streams[shape.m - 1])
         return false;
     const double line = double(shape.n) * shape.kernels().size;
+    const double least_bytes = shape.m > vector_rows ? machine.host.l2_bytes
+                               : shape.count > 1     ? machine.l1_room()
+                                                     : machine.host.l1_bytes;
     return line >= std::max(shape.m, vector_rows) * machine.least_streamed &&
-           (shape.m <= vector_rows ? line * shape.k * shape.count > machine.host.l1_bytes
-                                   : line * shape.k > machine.host.l2_bytes);
+           line * shape.k > least_bytes;
 }
 
 void choose_fetching(const Draft& draft) {

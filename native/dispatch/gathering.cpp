@@ -143,7 +143,7 @@ class GatheringSearch {
         // Each of several lists would write only a few lines of each column.
         if (turn_.unfolds && run_.count < shape_.count) return;
         // Each column of c is written a part of a line at a time, so they must all stay in L1.
-        if (machine_.crowds(run_.c.column)) return;
+        if (machine_.crowds((run_.c.column + cache_line / 2) & -cache_line)) return;
         const Index columns = even_block(run_.n, turning.vectors * lanes, lanes);
         const Index panels = divide_up(run_.n, columns);
         if (panels > most_panels) return;

@@ -55,7 +55,7 @@ constexpr tuned_coefficient table[] = {
     {"held_start", "ns", "Starting one of its matrices, or a tile of one.",
      0, 100,  measured,  {0.45, 0.45, 0.45, 0.45}},
     {"held_write", "ns", "Writing one piece of a row of its results.",
-     0, 20,  measured,  {0.0907, 0.0907, 0.107, 0.258}},
+     0, 20,  measured,  {0.0907, 0.0907, 0.15, 0.17}},
     {"held_copy", "ratio", "Transposing their B, with its many partial vectors, over packing as much.",
      0.25, 16,  measured,  {1.5, 1.5, 1.5, 1.5}},
     {"shuffle", "ns", "Taking lanes from one vector, where several very small matrices share each.",

@@ -123,7 +123,9 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
     // Later tiles must find the same rows in L1.
     const bool reads_once = tile.nr >= shape.n || (shape.n + tile.mr) * shape.k * kernels.size <=
                                                       draft.machine.host.l1_bytes;
-    if (spreads && reads_once && !(best.pack & pack_a) &&
+    // Short rows take longer to sum than to read.
+    const bool is_long = shape.k * kernels.size >= draft.machine.row_ahead / 2;
+    if (spreads && reads_once && is_long && !(best.pack & pack_a) &&
         !draft.machine.is_near(shape.bytes() * shape.count))
         best.time -= best.computing.tiles * (1 - 1 / draft.machine.spread_gain);
     return best;
