@@ -281,7 +281,9 @@ typedef struct {
     int32_t transposes;  /* whether that is the result's transpose */
     int32_t mirrors;     /* whether it is only one triangle */
     int64_t chain, slab; /* steps of k in a register, and entries of k in a partial result */
-    double seconds;      /* by the cost model; 0 for a tiny product */
+    int64_t lead;     /* of prefetching: bytes in streams of b, or matrices in a gathered stack */
+    double cold_load; /* nanoseconds from which an operand counts as cold, or 0 if none is timed */
+    double seconds;   /* by the cost model; 0 for a tiny product */
 } tuned_decision;
 
 /* The installed profile's answer for a problem, with nothing derived. */

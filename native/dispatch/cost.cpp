@@ -1,6 +1,7 @@
 #include "dispatch/cost.h"
 
 #include "algorithms/tiles.h"
+#include "dispatch/summation.h"
 
 namespace tuned {
 namespace {
@@ -70,22 +71,30 @@ double time_to_pack(const Machine& machine, const Shape& shape, const Conversion
 // What each vector of B adds to a step if it is read where it lies, by several rows of tiles.
 double in_place_b(const Machine& machine, const Shape& shape) {
     const double bytes = double(shape.n) * shape.k * shape.kernels().size;
+    const bool is_crowded = !shape.b->converts && machine.crowds(shape.b_stride);
     if (shape.m <= machine.few_rows && bytes > machine.host.l1_bytes) {
         // It passes in thin blocks, which may lie in L1 whole.
         const bool is_narrow = shape.b_stride * machine.least_depth <= machine.l1_room();
-        if (is_narrow) return machine.straddling;
-        return machine.streamed +
-               (!shape.b->converts && machine.crowds(shape.b_stride)) * machine.crowded;
+        if (is_narrow) return machine.held_straddling;
+        const double pages = std::min(double(shape.b_stride) / page_bytes, 1.0);
+        const bool has_many_pages =
+            shape.k > 2 * machine.streams && shape.m > machine.streamed_rows;
+        return machine.streamed + is_crowded * machine.crowded +
+               has_many_pages * pages * machine.paged;
     }
-    if (shape.k <= machine.streams) return 0;
-    if (!shape.b->converts && machine.crowds(shape.b_stride)) return machine.crowded;
-    if (bytes <= machine.host.l1_bytes) return 0;
-    return bytes > machine.l2_room() ? machine.spread : machine.straddling;
+    const double crowded = is_crowded && shape.k > machine.ways ? machine.crowded : 0;
+    if (shape.k <= machine.streams || bytes <= machine.host.l1_bytes) return crowded;
+    return std::max(crowded, bytes > machine.l2_room() ? machine.spread : machine.straddling);
 }
 
 // Each step of a transposed A takes cache lines of its own, and of a big A a page.
 bool is_a_spread(const Machine& machine, const Shape& shape) {
     return !shape.a_rows && shape.k > machine.streams && shape.a_stride >= machine.set_stride;
+}
+
+double in_place_a(const Machine& machine, const Shape& shape) {
+    return is_a_spread(machine, shape) ? machine.strided
+                                       : is_a_reread(machine, shape) * machine.reread;
 }
 
 double time_to_step(const Machine& machine, const Shape& shape, const Tiling& tiling, Pack pack,
@@ -97,18 +106,19 @@ double time_to_step(const Machine& machine, const Shape& shape, const Tiling& ti
     double step = std::max({rows * vectors * time_to_multiply(machine, kernels),
                             loads * machine.load, waiting}) +
                   loads * machine.load_drag;
-    const bool reads_a = !(pack & pack_a) && is_a_spread(machine, shape),
+    const bool reads_a = !(pack & pack_a), reads_columns = reads_a && !shape.a_rows,
                reads_b = !(pack & pack_b);
-    step += reads_a * machine.strided + reads_b * vectors * in_place_b(machine, shape);
+    if (reads_a) step += in_place_a(machine, shape);
+    if (reads_b) step += vectors * in_place_b(machine, shape);
     // The columns of a dot edge share lines with the others, and so come from L2 in vain.
     if (reads_b && tiling.has_dot_edge && shape.b_stride * shape.k > machine.host.l1_bytes)
         step += machine.dot_load_far / 3;
     // Steps that all fall in one set never stay in L1.
     const auto thrashes = [&](const Conversion& x, Index stride) {
-        return !x.converts && stride % 4 == 0 && machine.crowds(stride / 4);
+        return !x.converts && machine.crowds(stride, 4);
     };
-    const bool b_is_read_again = shape.m > machine.streamed_rows && shape.k > machine.streams;
-    if ((reads_a && thrashes(*shape.a, shape.a_stride)) ||
+    const bool b_is_read_again = shape.m > machine.streamed_rows && shape.k > machine.ways;
+    if ((reads_columns && shape.k > machine.ways && thrashes(*shape.a, shape.a_stride)) ||
         (reads_b && b_is_read_again && thrashes(*shape.b, shape.b_stride)))
         return std::max(step, machine.strided_crowded);
     return step;
@@ -191,6 +201,13 @@ double time_to_mirror(const Machine& machine, const Shape& shape) {
 }
 
 }  // namespace
+
+bool is_a_reread(const Machine& machine, const Shape& shape) {
+    const double size = shape.kernels().size, depth = std::min<double>(shape.k, longest_chain);
+    return machine.reread > 0 && shape.a_rows && shape.m > machine.few_rows &&
+           size * shape.m * shape.k > machine.host.l2_bytes &&
+           size * shape.n * depth > 2 * machine.l2_room();
+}
 
 double time_to_multiply(const Machine& machine, const Kernels& kernels) {
     const double by_multiplier[] = {machine.multiply_add, machine.multiply_int32,

@@ -9,6 +9,9 @@ namespace tuned {
 // One step on one vector of elements.
 double time_to_multiply(const Machine& machine, const Kernels& kernels);
 
+// Whether whole rows of an unpacked A would come from beyond L2 for each of several blocks of B.
+bool is_a_reread(const Machine& machine, const Shape& shape);
+
 // Of one matrix on one thread, were all its data in the nearer caches.
 struct Computing {
     double tiles, pack_a, pack_b, delivery;

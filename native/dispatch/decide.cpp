@@ -164,7 +164,12 @@ Schedule decide(const tuned_call& call, const tuned_plan& plan, const Machine& m
         schedule.tiling = tiling_of(*route.kernels, false, {1, 1}, draft.order);
         return schedule;
     }
-    schedule.narrow_from = given_or(plan.narrow_from, Index(machine.narrow_from));
+    // A scan is repaid the sooner, the slower the multiplications that it may save.
+    const double slowness = call.dtype == TUNED_INT64 || call.dtype == TUNED_UINT64
+                                ? machine.multiply_int64 / machine.multiply_int32
+                                : 1;
+    schedule.narrow_from =
+        given_or(plan.narrow_from, Index(std::ceil(machine.narrow_from / slowness)));
     schedule.may_narrow = may_narrow(call.dtype) && !widths &&
                           std::min({product.m, product.n, product.k}) >= schedule.narrow_from;
     if (choose_fast_path(draft, call.mode)) return schedule;

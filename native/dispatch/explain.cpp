@@ -89,6 +89,13 @@ tuned_decision report(const tuned_call& call, const Decision& made) {
     decision.mirrors = schedule.mirror != Mirror::never;
     decision.chain = std::min(schedule.tiling.chain, call.k);
     decision.slab = std::min(schedule.slab, call.k);
+    if (schedule.path == TUNED_PATH_GATHERED) {
+        decision.lead = schedule.gathering.ahead;
+    } else if (schedule.path == TUNED_PATH_BLOCKED) {
+        decision.lead = schedule.tiling.stream_ahead;
+        if (schedule.if_cached.recent_bytes == 0)
+            decision.cold_load = schedule.if_cached.slowest_load;
+    }
     decision.seconds = schedule.nanoseconds / 1e9;
     return decision;
 }

@@ -1,7 +1,9 @@
 // All that a decision knows of the CPU: what the host reports, and the cost model's coefficients.
 #pragma once
+#include <algorithm>
 #include <cmath>
 
+#include "algorithms/product.h"
 #include "kernels/kernels.h"
 #include "tuned.h"
 
@@ -13,7 +15,8 @@ struct Coefficients {
         dot_load_near, dot_load_far, dot_load_streamed, dot_straddle, spread_gain, dot_sum,
         tile_start, tile_write, masked_edge, block_start, stack_start, held_start, held_write,
         held_copy, shuffle, list_margin;
-    double streamed, straddling, spread, crowded, strided, strided_crowded, strided_far, set_stride;
+    double streamed, paged, straddling, held_straddling, spread, crowded, strided, strided_crowded,
+        strided_far, reread, set_stride, ways;
     double copy_start, pack, transpose, far_transpose, scattered, convert, delivery;
     double mirror_rate, l2_rate, l3_rate, memory_rate, sharing_rate, saturating_cores, stream_start,
         l2_stall, l3_stall, memory_stall, prefetch_line;
@@ -22,7 +25,7 @@ struct Coefficients {
         shallow_blocks, staged_lines;
     double prefetch_a, prefetch_b, prefetch_l2, prefetch_c, prefetch_next, lead, prefetch_doubt,
         lookahead_drag, cold_load, prefetch_paired, stream_ahead, row_ahead, dot_ahead, stack_lead,
-        stream_from, least_streamed, streams, long_stream;
+        stream_from, least_streamed, least_spread, streams, long_stream;
     double trial_time, tile_margin, sweep_margin, box_stall, sweep_stall, stage_spill, run_start,
         l1_rate, l3_ceiling;
     double narrow_from, strassen_cutoff, strassen_depth, paired, paired_from, paired_int32_from,
@@ -50,8 +53,16 @@ struct Machine : Coefficients {
     Index cores_per_cache() const {
         return host.cores_per_cache > 0 ? host.cores_per_cache : 1 << 30;
     }
-    bool crowds(Index stride) const {
-        return stride != 0 && __builtin_ctzll(stride) >= std::ilogb(set_stride);
+    // Whether rows so far apart fall in too few sets of a cache, or in `times` fewer still. One
+    // element more, as in rows of 1025, moves them on too slowly to help.
+    bool crowds(Index stride, int times = 1) const {
+        Index period = Index{times} << std::ilogb(set_stride);
+        do {
+            const Index slack = std::min(period, page_bytes) / 128;
+            if (stride + slack >= period && ((stride + slack) & (period - 1)) <= 2 * slack)
+                return true;
+        } while ((period *= 2) <= page_bytes);
+        return false;
     }
 
     const tuned_host& host;

@@ -27,8 +27,9 @@ constexpr Bounds no_bounds = {any_tile, TUNED_LEFT_OUT};
 void try_packings(const Draft& draft, const Shape& shape, const Tiling& tiling, int32_t given,
                   int needed, TileChoice& best) {
     needed |= pack_a * !shape.reads_a(tiling.dots) | pack_b * !shape.reads_b(tiling.dots);
-    // A copy lines up a dot kernel's vectors, but cannot help a tile with contiguous rows of A.
-    const int optional = shape.a_rows && !tiling.dots ? pack_b : pack_both;
+    // A copy lines up a dot kernel's vectors, but seldom helps a tile with contiguous rows of A.
+    const int optional =
+        shape.a_rows && !tiling.dots && !is_a_reread(draft.machine, shape) ? pack_b : pack_both;
     for (int pack = pack_none; pack <= pack_both; ++pack) {
         if (is_given(given) ? pack != (given | needed)
                             : (pack & needed) != needed || (pack & ~(needed | optional)))
@@ -124,7 +125,7 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
     const bool reads_once = tile.nr >= shape.n || (shape.n + tile.mr) * shape.k * kernels.size <=
                                                       draft.machine.host.l1_bytes;
     // Short rows take longer to sum than to read.
-    const bool is_long = shape.k * kernels.size >= draft.machine.row_ahead / 2;
+    const bool is_long = shape.k * kernels.size >= draft.machine.least_spread / 2;
     if (spreads && reads_once && is_long && !(best.pack & pack_a) &&
         !draft.machine.is_near(shape.bytes() * shape.count))
         best.time -= best.computing.tiles * (1 - 1 / draft.machine.spread_gain);

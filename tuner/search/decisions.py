@@ -37,7 +37,7 @@ def decision(problem: Problem, candidate: Candidate) -> Decision:
     # The model's estimate of the time is no part of what runs.
     rest = {**schedule._asdict(), "grid": tuple(schedule.grid.values()), "seconds": 0}
     filled_in = bytes(ffi.buffer(ffi.addressof(made.plan)))
-    return Decision(filled_in, schedule.path, tuple(rest.values()))
+    return Decision(filled_in, schedule.path, (*rest.values(), made.lead, made.cold_load))
 
 
 @functools.lru_cache(maxsize=16)
