@@ -101,12 +101,16 @@ Sizes sizes_keeping_a(const Draft& draft, const Rooms& rooms, bool looks_ahead) 
     const bool all_fits = draft.schedule.blocking.pack_b
                               ? shape.n * shape.k <= 2 * rooms.l1
                               : !looks_ahead && (shape.m + shape.n) * shape.k <= 2 * rooms.l2;
-    kc = all_fits || (!draft.schedule.blocking.pack_b && shape.k < 2 * kc)
+    kc = all_fits || 2 * shape.k < (draft.schedule.blocking.pack_b ? 3 : 4) * kc
              ? shape.k
              : std::clamp<Index>(kc, 1, shape.k);
     // The next block of A is fetched along with a block of B, which must last long enough for that.
-    if (looks_ahead && tiling.dots && kc < shape.k && (shape.m + shape.n) * kc <= rooms.l2)
-        return {kc, shape.n};
+    const Index fitting = rooms.l2 / (shape.m + shape.n);
+    if (looks_ahead && kc < shape.k) {
+        if (tiling.dots && 2 * fitting >= kc) return {std::min(kc, fitting), shape.n};
+        // Nothing fetches the first of such big blocks, so there must be many.
+        if (shape.a_rows && fitting >= kc && shape.k >= 8 * fitting) return {fitting, shape.n};
+    }
     return {kc, (reads_once(draft) || (looks_ahead && tiling.dots) ? rooms.passing : rooms.l1) /
                     (kc + (looks_ahead ? shape.m : 0))};
 }

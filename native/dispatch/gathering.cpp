@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dispatch/choices.h"
+#include "dispatch/fetching.h"
 
 namespace tuned {
 namespace {
@@ -241,9 +242,12 @@ bool asks_for_tiles(const tuned_plan& plan) {
 }
 
 bool beats_tiles(const Draft& draft, const GatheringChoice& choice) {
-    const double computing = choice.time;
     const Machine& machine = draft.machine;
     const Shape& shape = draft.shape;
+    // These read a list in one stream, where dot tiles may spread their rows over several.
+    const bool tiles_spread = choice.how.dots && choice.turn.unfolds &&
+                              suits_spreading(machine, shape.n == 1 ? shape : shape.transposed());
+    const double computing = choice.time * (tiles_spread ? machine.spread_gain : 1);
     const double bytes = shape.count * shape.bytes();
     // The tiles take a stack in runs that fit L1.
     const double runs = std::clamp<double>(bytes / machine.l1_room(), 1, shape.count);
