@@ -101,9 +101,7 @@ Sizes sizes_keeping_a(const Draft& draft, const Rooms& rooms, bool looks_ahead) 
     const bool all_fits = draft.schedule.blocking.pack_b
                               ? shape.n * shape.k <= 2 * rooms.l1
                               : !looks_ahead && (shape.m + shape.n) * shape.k <= 2 * rooms.l2;
-    kc = all_fits || 2 * shape.k < (draft.schedule.blocking.pack_b ? 3 : 4) * kc
-             ? shape.k
-             : std::clamp<Index>(kc, 1, shape.k);
+    kc = all_fits || shape.k < 2 * kc ? shape.k : std::clamp<Index>(kc, 1, shape.k);
     // The next block of A is fetched along with a block of B, which must last long enough for that.
     const Index fitting = rooms.l2 / (shape.m + shape.n);
     if (looks_ahead && kc < shape.k) {

@@ -20,7 +20,11 @@ struct Draft {
 };
 
 // The cheapest way to take the product through the tiles, whatever the plan says.
-double least_time_for_tiles(const Draft& draft);
+struct BestTiles {
+    double time;
+    bool gains_from_spreading;
+};
+BestTiles best_tiles(const Draft& draft);
 
 // A stack of small matrices, or a long list of rows, may go to kernels of its own.
 void choose_gathering(Draft& draft, const Work& work);

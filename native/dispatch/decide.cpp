@@ -36,12 +36,12 @@ bool suits_mirroring(Draft draft, const Product& product) {
     if (adds &&
         (draft.order.is_fixed || shape.route->convert || shape.c->converts || !shape.c_rows))
         return false;
-    const double whole = least_time_for_tiles(draft);
+    const double whole = best_tiles(draft).time;
     draft.shape.is_triangular = true;
     // To be added, the sums are also written, and both triangles read and written again.
     const double adding =
         adds * 3 * shape.m * shape.n * shape.c->size / draft.machine.mirror_rate / 2;
-    return least_time_for_tiles(draft) + adding < whole;
+    return best_tiles(draft).time + adding < whole;
 }
 
 void choose_cubes(const Draft& draft) {

@@ -89,6 +89,8 @@ Fetching best_fetching(const Draft& draft) {
     if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft) ||
         has_few_long_streams(draft))
         return unaided;
+    // Stores wait for nothing, and so few steps would each have to fetch many lines.
+    if (shape.k < machine.fetching_depth && 2 * operands < all_bytes) return unaided;
     const double computing = draft.computing.total() * shape.count;
     const auto saving = [&](Level level, double bytes) {
         const Traffic traffic = {bytes, 0, bytes, 0};

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "dispatch/choices.h"
-#include "dispatch/fetching.h"
 
 namespace tuned {
 namespace {
@@ -244,19 +243,23 @@ bool asks_for_tiles(const tuned_plan& plan) {
 bool beats_tiles(const Draft& draft, const GatheringChoice& choice) {
     const Machine& machine = draft.machine;
     const Shape& shape = draft.shape;
-    // These read a list in one stream, where dot tiles may spread their rows over several.
-    const bool tiles_spread = choice.how.dots && choice.turn.unfolds &&
-                              suits_spreading(machine, shape.n == 1 ? shape : shape.transposed());
-    const double computing = choice.time * (tiles_spread ? machine.spread_gain : 1);
+    const double computing = choice.time;
     const double bytes = shape.count * shape.bytes();
     // The tiles take a stack in runs that fit L1.
     const double runs = std::clamp<double>(bytes / machine.l1_room(), 1, shape.count);
-    const double tiles = shape.count * least_time_for_tiles(draft) + runs * machine.block_start;
+    const BestTiles best = best_tiles(draft);
+    const double tiles = shape.count * best.time + runs * machine.block_start;
     const Traffic traffic = {bytes, 0, bytes, 0};
     const Level level = level_of(machine, bytes, bytes, 1);
     // In a stack, their loops are often too short to prefetch from.
     if (!choice.turn.unfolds)
         return computing < time_to_finish(machine, tiles, traffic, level, false);
+    // A list is one stream, and memory serves several better.
+    if (best.gains_from_spreading) {
+        const double moving = bytes / (level == Level::l2 ? machine.l2_rate : machine.memory_rate);
+        return std::max(computing * machine.list_margin, moving) <
+               std::max(tiles, moving / machine.spread_gain);
+    }
     if (level != Level::memory || shape.k > 2 * machine.streams)
         return computing * machine.list_margin < tiles;
     return computing < std::min(time_to_finish(machine, tiles, traffic, level, false),

@@ -172,6 +172,8 @@ constexpr tuned_coefficient table[] = {
      2048, 262144,  searched,  {12288, 12288, 12300, 12288}},
     {"prefetch_doubt", "share", "Of the time to compute, what prefetching must seem to save if the operands lie in a cache.",
      0, 2,  searched,  {0.7, 0.7, 0.7, 0.7}},
+    {"fetching_depth", "steps", "A product whose k is shorter has no lookahead, if its result is bigger than its operands.",
+     1, 64,  searched,  {1, 1, 9, 1}},
     {"lookahead_drag", "share", "Of the time to compute, how long reading cold operands at once may take before a lookahead is better.",
      0, 4,  searched,  {0.2, 0.2, 0.2, 0.2}},
     {"cold_load", "ns", "An operand whose loads take longer than this is taken to come from memory.",

@@ -13,6 +13,7 @@ struct TileChoice {
     Pack pack;
     Computing computing;
     bool transposes = false;
+    bool gains_from_spreading = false;
 };
 
 // What a form is held to: by the plan, or by the algorithm.
@@ -126,8 +127,8 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
                                                       draft.machine.host.l1_bytes;
     // Short rows take longer to sum than to read.
     const bool is_long = shape.k * kernels.size >= draft.machine.least_spread / 2;
-    if (spreads && reads_once && is_long && !(best.pack & pack_a) &&
-        !draft.machine.is_near(shape.bytes() * shape.count))
+    best.gains_from_spreading = spreads && reads_once && is_long && !(best.pack & pack_a);
+    if (best.gains_from_spreading && !draft.machine.is_near(shape.bytes() * shape.count))
         best.time -= best.computing.tiles * (1 - 1 / draft.machine.spread_gain);
     return best;
 }
@@ -172,9 +173,10 @@ TileChoice best_of_forms(const Draft& draft, Bounds bounds, Form& chosen) {
 
 }  // namespace
 
-double least_time_for_tiles(const Draft& draft) {
+BestTiles best_tiles(const Draft& draft) {
     Form form;
-    return best_of_forms(draft, no_bounds, form).time;
+    const TileChoice best = best_of_forms(draft, no_bounds, form);
+    return {best.time, best.gains_from_spreading};
 }
 
 void choose_tiling(Draft& draft) {
