@@ -197,10 +197,57 @@ def test_the_engine_itself_refuses_a_plan_out_of_range():
 def test_a_set_stride_acts_as_the_power_of_two_below_it():
     def plans(set_stride):
         squares = [Problem(n, n, n) for n in (120, 128, 160, 192, 240)]
-        found = [decision_for(p, None, DESKTOP, {"set_stride": set_stride}) for p in squares]
+        coefficients = {"set_stride": set_stride, "straddling": 0, "spread": 0}
+        found = [decision_for(p, Plan(pack="none"), DESKTOP, coefficients) for p in squares]
         return [(Plan.from_struct(one.plan), one.seconds) for one in found]
 
     assert plans(640) == plans(512) != plans(4096)
+
+
+def plan_under(problem, **coefficients):
+    return Plan.from_struct(decision_for(problem, None, DESKTOP, coefficients).plan)
+
+
+@pytest.mark.parametrize(("n", "is_crowded"), [(1024, True), (1025, True), (1040, False)])
+def test_more_rows_than_a_set_has_ways_are_packed_if_they_are_about_a_page_apart(n, is_crowded):
+    problem = Problem(256, n, 12, "float32")
+    assert plan_under(problem, ways=8).pack == ("b" if is_crowded else "none")
+    assert plan_under(problem, ways=16).pack == "none"
+
+
+def test_many_rows_pack_a_b_that_would_come_from_l2_and_few_rows_do_not():
+    assert plan_under(Problem(480, 48, 500), straddling=0.1).pack == "b"
+    assert plan_under(Problem(480, 48, 500), straddling=0).pack == "none"
+    assert plan_under(Problem(24, 24, 500), straddling=0.1).pack == "none"
+
+
+def test_a_big_a_is_packed_only_if_many_blocks_of_b_pass_it():
+    assert plan_under(Problem(2000, 2000, 2000), reread=0.1).pack == "both"
+    assert plan_under(Problem(2000, 2000, 2000), reread=0).pack == "b"
+    assert plan_under(Problem(2000, 100, 2000), reread=0.1).pack == "b"
+
+
+@pytest.mark.parametrize(
+    ("side", "form"), [(48, "dots"), (100, "dots"), (33, "rows"), (64, "rows")]
+)
+def test_a_small_result_with_a_long_k_is_fetched_ahead_in_blocks_that_span_it(side, form):
+    plan = plan_of(Problem(side, side, 100_000, layout_b="G"), plan=Plan(form=form))
+    assert (plan.nc, plan.prefetch_next > 0) == (side, True)
+
+
+def test_a_big_result_has_no_lookahead_if_k_is_too_short():
+    problem = Problem(5000, 5000, 4)
+    assert plan_under(problem, fetching_depth=4).prefetch_next > 0
+    assert plan_under(problem, fetching_depth=5).prefetch_next == 0
+
+
+def test_a_scan_for_narrow_entries_starts_sooner_where_integers_multiply_slowly():
+    coefficients = {"narrow_from": 40, "multiply_int32": 0.25, "multiply_int64": 1}
+    sizes = {
+        dtype: plan_under(Problem(100, 100, 100, dtype), **coefficients).narrow_from
+        for dtype in ("int32", "int64", "uint64")
+    }
+    assert sizes == {"int32": 40, "int64": 10, "uint64": 10}
 
 
 def test_threads_do_not_meet_to_share_what_lies_in_l2():

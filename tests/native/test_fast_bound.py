@@ -9,7 +9,7 @@ import pytest
 from product_support import normal
 
 from _tuned_engine import multiply_with_threads
-from tuned import Plan
+from tuned import Plan, cache
 
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "scripts")
@@ -31,6 +31,13 @@ def fast_error(a, b, depth, paired=8, kc=CHAIN):
     return (
         None if np.array_equal(fast, default) else structured.error_measure(a, b)(fast) / 3**depth
     )
+
+
+@pytest.fixture
+def pairs_small_products():
+    cache.install([], {"paired_from": 512})
+    yield
+    cache.activate()
 
 
 def uniform(dtype="float64", side=SIDE, k=K):
@@ -97,7 +104,7 @@ def test_weak_lines_among_even_ones_keep_the_bound(weakness, depth, dtype):
 
 
 @pytest.mark.parametrize("dtype", REALS)
-def test_pairing_alone_shortens_its_chains_to_keep_the_bound(dtype):
+def test_pairing_alone_shortens_its_chains_to_keep_the_bound(dtype, pairs_small_products):
     a, b = uniform(dtype, side=512) + 10
     assert fast_error(a, -b.T, depth=0, kc=K) <= 32
 
@@ -168,7 +175,7 @@ def test_ordinary_data_takes_the_recursion(kind, dtype, isa):
 
 
 @pytest.mark.parametrize("kind", UNSCALED)
-def test_ordinary_data_takes_pairing_alone(kind):
+def test_ordinary_data_takes_pairing_alone(kind, pairs_small_products):
     a, b = (x.astype("float32") for x in ordinary(kind, 512, K))
     error = fast_error(a, b.T, depth=0, kc=873)
     assert error is not None

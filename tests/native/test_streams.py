@@ -52,7 +52,8 @@ def test_equal_rows_give_equal_results_wherever_a_tile_takes_them_from():
 
 
 def test_a_few_rows_over_a_big_transposed_b_are_spread_as_the_transpose():
-    plan, schedule = decide(Problem(4, 50_000, 768, layout_b="F"), Plan(form="dots"))
+    problem, host = Problem(4, 50_000, 768, layout_b="F"), {"l1_bytes": 48 << 10}
+    plan, schedule = decide(problem, Plan(form="dots"), host=host)
     assert (schedule.transposes, plan.prefetch_next, plan.prefetch_a > 0) == (True, 0, True)
 
 

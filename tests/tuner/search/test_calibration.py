@@ -177,7 +177,7 @@ def test_a_class_goes_to_numpy_if_that_is_faster(over_engine, algorithm):
 
 
 def test_where_numpy_is_far_ahead_a_short_run_hands_over_every_class_that_it_reaches():
-    bench = ModelBench(lambda plan, *_: 1.8 / 0.7 if plan.algorithm == "numpy" else 1, budget=8)
+    bench = ModelBench(lambda plan, *_: 1.8 / 0.7 if plan.algorithm == "numpy" else 1, budget=10)
     outcomes = run_on(bench, class_goals(["float32"], [2, 1])).outcomes
     plans = [o.entry.plan for target, o in outcomes.items() if target.mode == "accurate"]
     assert len(plans) > 8

@@ -56,6 +56,21 @@ def test_a_decision_is_the_engines():
         assert (made.plan, made.path) == (plan, schedule.path)
 
 
+@pytest.mark.parametrize(
+    ("problem", "name", "values"),
+    [
+        (Problem(1, 4000, 4000), "row_ahead", (256, 1024)),
+        (Problem(3, 3, 3, batch=100_000), "stack_lead", (0.1, 0.5)),
+        (Problem(16, 1000, 500), "cold_load", (40, 80)),
+    ],
+)
+def test_a_decision_shows_what_only_the_running_loops_read(problem, name, values):
+    plan = Plan(prefetch_when="cold") if name == "cold_load" else Plan()
+    first, second = (decision(problem, Candidate.of(plan, {name: x})) for x in values)
+    assert first.plan == second.plan
+    assert first != second
+
+
 def test_every_searched_coefficient_changes_some_behaviour():
     space = CoefficientSpace(CASES, [DEFAULT])
     for name, c in ((name, c) for name, c in declared().items() if not c.measured):
