@@ -33,9 +33,11 @@ for cpu in "$@"; do
 [constants]
 # Given with the compiler, these headers come before those that Meson finds.
 flags = ['-target', '$cpu-macos.$oldest', '-I$macs/python', '-I$numpy/numpy/_core/include']
+# Zig would add both unasked, and take several times as long.
+plain = ['-g0', '-fno-sanitize=undefined']
 [binaries]
-c = ['$zig', 'cc'] + flags
-cpp = ['$zig', 'c++'] + flags
+c = ['$zig', 'cc'] + flags + plain
+cpp = ['$zig', 'c++'] + flags + plain
 ar = ['$zig', 'ar']
 ranlib = ['$zig', 'ranlib']
 strip = 'true'
@@ -47,6 +49,7 @@ cpu = '$cpu'
 endian = 'little'
 END
     # Clang's warnings do not depend on optimising, which would take most of the time.
-    meson setup --reconfigure -Doptimization=0 --cross-file "$macs/$cpu.ini" "$macs/$cpu"
+    # Meson's probes leave a file where they run.
+    (cd "$macs" && meson setup --reconfigure -Doptimization=0 --cross-file "$cpu.ini" "$cpu" ..)
     meson compile -C "$macs/$cpu" --ninja-args=-k0
 done

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the engine's tests under GCC's address and undefined-behaviour sanitizers, and those of
 # the pool and scratch memory under the thread sanitizer.
-# Needs Linux, and .venv as scripts/test.sh leaves it.
+# Needs Linux, and .venv as scripts/test.sh leaves it. With --build-only, it runs no test.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export PATH=$PWD/.venv/bin:$PATH
@@ -13,13 +13,15 @@ isa=$(python -c 'from tuned.profile import this_cpu; print(this_cpu().isa)')
 CXXFLAGS=$sanitizers LDFLAGS=$sanitizers \
     meson setup --reconfigure "$build" -Disas="$isa" -Doptimization=1 -Dwerror=false
 meson compile -C "$build"
+[[ ${1:-} != --build-only ]] || exit 0
 
 # Python is not built with the sanitizer, which must be loaded first and see the C++ library.
 # Python's own allocations are never freed, and some tests ask for impossible amounts of memory.
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1
 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
     PYTHONPATH=$build \
-    pytest --capture=sys -m "not unsanitized" --ignore=tests/native/runtime tests/native tests/tuned
+    pytest --capture=sys -m "not unsanitized" tests/native tests/tuned \
+    --ignore=tests/native/runtime --ignore=tests/native/recorder  # these build their own programs
 
 CXXFLAGS=$sanitizers pytest tests/native/runtime
 
