@@ -38,10 +38,8 @@ double own_l3_room(const Draft& draft) {
 Kept kept_matrix(const Draft& draft) {
     const Shape& shape = draft.shape;
     if (draft.schedule.tiling.dots) return shape.m > shape.n ? Kept::b : Kept::a;
-    // If both operands lie step by step, a result that fits L2 lets each be read in one stream.
-    const bool both_stream = !shape.a_rows && shape.b_rows && shape.k > shape.m + shape.n &&
-                             draft.machine.is_near(shape.sums_bytes()) &&
-                             !draft.schedule.blocking.pack_a;
+    const bool both_stream =
+        can_stream_both(draft.machine, shape) && !draft.schedule.blocking.pack_a;
     if (shape.m > draft.machine.few_rows && !both_stream) return Kept::b;
     if (draft.schedule.algorithm == TUNED_ALGORITHM_PACKED) return Kept::b;
     return shape.b_rows ? Kept::c : Kept::a;
@@ -78,7 +76,9 @@ Sizes sizes_keeping_b(const Draft& draft, const Rooms& rooms) {
 Sizes sizes_keeping_c(const Draft& draft, const Rooms& rooms, bool looks_ahead) {
     const Shape& shape = draft.shape;
     if (streams_rows(draft) && !looks_ahead) return {shape.k, shape.n};
-    const Index depth = Index(draft.machine.least_depth);
+    const bool is_paged = !draft.schedule.copies_b() && 2 * shape.b_stride >= page_bytes &&
+                          shape.m <= draft.machine.few_rows;
+    const Index depth = Index(is_paged ? draft.machine.paged_depth : draft.machine.least_depth);
     // With nothing prefetched, a block can take the room of the next one too.
     const Index thin = std::max(depth, rooms.l1 / (shape.m + shape.n)) * (looks_ahead ? 1 : 2);
     // Two blocks of little over half that would each update C for too few steps.

@@ -83,7 +83,10 @@ double in_place_b(const Machine& machine, const Shape& shape) {
                has_many_pages * pages * machine.paged;
     }
     const double crowded = is_crowded && shape.k > machine.ways ? machine.crowded : 0;
-    if (shape.k <= machine.streams || bytes <= machine.host.l1_bytes) return crowded;
+    // Each step of a transposed A takes a line of L1 as well.
+    const double a_lines =
+        shape.a_rows || can_stream_both(machine, shape) ? 0 : double(shape.k) * cache_line;
+    if (shape.k <= machine.streams || bytes + a_lines <= machine.host.l1_bytes) return crowded;
     return std::max(crowded, bytes > machine.l2_room() ? machine.spread : machine.straddling);
 }
 
@@ -93,8 +96,11 @@ bool is_a_spread(const Machine& machine, const Shape& shape) {
 }
 
 double in_place_a(const Machine& machine, const Shape& shape) {
-    return is_a_spread(machine, shape) ? machine.strided
-                                       : is_a_reread(machine, shape) * machine.reread;
+    if (!is_a_spread(machine, shape)) return is_a_reread(machine, shape) * machine.reread;
+    // The few steps of a thin block stay in L1.
+    const bool stays = can_stream_both(machine, shape) && shape.bytes() > machine.near_bytes() &&
+                       !machine.crowds(shape.a_stride);
+    return stays ? 0 : machine.strided;
 }
 
 double time_to_step(const Machine& machine, const Shape& shape, const Tiling& tiling, Pack pack,
@@ -201,6 +207,11 @@ double time_to_mirror(const Machine& machine, const Shape& shape) {
 }
 
 }  // namespace
+
+bool can_stream_both(const Machine& machine, const Shape& shape) {
+    return !shape.a_rows && shape.b_rows && shape.k > shape.m + shape.n &&
+           machine.is_near(shape.sums_bytes());
+}
 
 bool is_a_reread(const Machine& machine, const Shape& shape) {
     const double size = shape.kernels().size, depth = std::min<double>(shape.k, longest_chain);

@@ -9,6 +9,9 @@ namespace tuned {
 // One step on one vector of elements.
 double time_to_multiply(const Machine& machine, const Kernels& kernels);
 
+// If both operands lie step by step, a result that fits L2 lets each be read in one stream.
+bool can_stream_both(const Machine& machine, const Shape& shape);
+
 // Whether whole rows of an unpacked A would come from beyond L2 for each of several blocks of B.
 bool is_a_reread(const Machine& machine, const Shape& shape);
 

@@ -22,7 +22,7 @@ struct Coefficients {
         l2_stall, l3_stall, memory_stall, prefetch_line;
     double hand_over, shared_line, contended_line, wake, part_time, parts;
     double l1_share, l2_share, l3_share, l2_reach, few_rows, streamed_rows, least_depth,
-        shallow_blocks, staged_lines;
+        paged_depth, shallow_blocks, staged_lines;
     double prefetch_a, prefetch_b, prefetch_l2, prefetch_c, prefetch_next, lead, prefetch_doubt,
         fetching_depth, lookahead_drag, cold_load, prefetch_paired, stream_ahead, row_ahead,
         dot_ahead, stack_lead, stream_from, least_streamed, least_spread, streams, long_stream;
