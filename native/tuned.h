@@ -164,11 +164,14 @@ void tuned_follow_blas(const void* address_in_numpy);
 
 /* ---- Coefficients ---- */
 
+/* How `tune` finds a coefficient. It leaves a preset one, as no product's time depends on that. */
+typedef enum { TUNED_SEARCHED, TUNED_MEASURED, TUNED_PRESET } tuned_finding;
+
 /* A number of the cost model that depends on the CPU. */
 typedef struct {
     const char *name, *unit, *meaning;
-    double low, high;   /* every value in this range is valid, in any combination */
-    int32_t measured;   /* whether probes measure it; the others are searched for */
+    double low, high; /* every value in this range is valid, in any combination */
+    tuned_finding found;
     double defaults[4]; /* by tuned_isa */
 } tuned_coefficient;
 

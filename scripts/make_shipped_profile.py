@@ -58,9 +58,7 @@ def audit(bench: Bench, goals: Sequence[Goal], found: Proposals, until: float) -
     defaults, leader = plain.coefficients, found.leader.coefficients
     # A value can explain the probes well, and yet mislead the model on other problems.
     undone = [{n: x} for n, x in defaults.items() if x != chosen.coefficients[n]]
-    searched = [
-        {n: x} for n, x in leader.items() if x != defaults[n] and not declared()[n].measured
-    ]
+    searched = [{n: x} for n, x in leader.items() if x != defaults[n] and declared()[n].searched]
     turns_left = len(undone) + 2 + len(searched)
 
     def verdicts(challenger: Candidate, holder: Candidate) -> Iterator[Verdict]:
@@ -98,7 +96,9 @@ def calibration_for(goals: Sequence[Goal], context: Context, seconds: float) -> 
 def with_defaults(source: str, isa: str, coefficients: Mapping[str, float]) -> str:
     """The source of the table, with these values as the defaults of `isa`."""
     for name, value in coefficients.items():
-        row = re.search(rf'\{{"{name}",.*?(?:measured|searched),\s*\{{(.*?)\}}', source, re.DOTALL)
+        row = re.search(
+            rf'\{{"{name}",.*?(?:measured|searched|preset),\s*\{{(.*?)\}}', source, re.DOTALL
+        )
         if not row:
             raise ValueError(f"the table has no row for {name}")
         defaults = row[1].split(", ")

@@ -20,8 +20,10 @@ class Coefficient(NamedTuple):
     low: float
     high: float
     measured: bool
-    """Whether probes measure it. The others are searched for."""
+    """Whether probes measure it."""
     defaults: dict[str, float]
+    searched: bool
+    """Whether `tune` tries other values. It leaves one that is neither measured nor searched."""
 
     def check(self, value: object) -> float:
         """Return `value` as a float, or raise ValueError unless it is in range."""
@@ -47,7 +49,8 @@ def declared() -> dict[str, Coefficient]:
             meaning=text_of(row.meaning),
             low=row.low,
             high=row.high,
-            measured=bool(row.measured),
+            measured=row.found == lib.TUNED_MEASURED,
+            searched=row.found == lib.TUNED_SEARCHED,
             defaults=dict(zip(ISAS, row.defaults, strict=True)),
         )
         for row in rows_of(lib.tuned_coefficients())

@@ -144,7 +144,11 @@ Index SweepLoops::distance_ahead(const Machine& machine, Role role) const {
     if (machine.is_near(members[role].bytes)) return 0;
     const Index streams = depth.is_in(role) ? most_depth : 1;
     const Index row = vector.size * bytes_along(role);
-    const Index lead = Index(machine.stream_ahead) * (is_alone_in_memory(machine, role) ? 2 : 1);
+    const bool is_alone = is_alone_in_memory(machine, role);
+    const bool is_of_a_pair =
+        vector.is_summed() && !is_alone && members[role].bytes > machine.l3_room();
+    const Index lead =
+        Index(is_of_a_pair ? machine.pair_ahead : machine.stream_ahead) * (is_alone ? 2 : 1);
     if (lead == 0) return 0;
     if (is_turned && depth.size * size >= 2 * machine.row_ahead)
         return role == role_c ? 0 : Index(machine.row_ahead);

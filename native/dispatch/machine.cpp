@@ -8,7 +8,7 @@
 namespace tuned {
 namespace {
 
-constexpr int32_t searched = 0, measured = 1;
+constexpr tuned_finding searched = TUNED_SEARCHED, measured = TUNED_MEASURED, preset = TUNED_PRESET;
 
 // In the order of Coefficients' fields.
 // Each ends with: valid range; how it is found; defaults for the baseline, NEON, AVX2 and AVX-512
@@ -202,23 +202,25 @@ constexpr tuned_coefficient table[] = {
      256, 1048576,  searched,  {4096, 4096, 4100, 4096}},
     // Contractions
     {"trial_time", "ns", "Weighing one way to compute a step of a contraction.",
-     10, 100000,  searched,  {700, 700, 1100, 700}},
+     10, 100000,  preset,  {700, 700, 1100, 700}},
     {"tile_margin", "ratio", "Of the time of a step as one product that suits the tiles, what another way must seem to take to replace it.",
-     0.1, 2,  searched,  {0.75, 0.75, 0.75, 0.75}},
+     0.1, 2,  preset,  {0.75, 0.75, 0.75, 0.75}},
     {"sweep_margin", "ratio", "How much quicker a product must seem than sweeps, for a step that reuses too little to suit the tiles.",
-     0.5, 4,  searched,  {1.35, 1.35, 1.35, 1.35}},
+     0.5, 4,  preset,  {1.35, 1.35, 1.35, 1.35}},
     {"box_stall", "share", "Of fetching a box and copying or multiplying it, how much of the shorter fails to overlap.",
-     0, 1,  searched,  {0.333, 0.333, 0.333, 0.333}},
+     0, 1,  preset,  {0.333, 0.333, 0.333, 0.333}},
     {"sweep_stall", "share", "The same for sweeps, which prefetch.",
-     0, 1,  searched,  {0.2, 0.2, 0.2, 0.2}},
+     0, 1,  preset,  {0.2, 0.2, 0.2, 0.2}},
     {"stage_spill", "ratio", "How many more times an operand's copy is moved if its box outgrows L2.",
-     0, 16,  searched,  {1.5, 1.5, 1.5, 1.5}},
+     0, 16,  preset,  {1.5, 1.5, 1.5, 1.5}},
     {"run_start", "ns", "Starting a run of a tensor that lies beyond L2, if nothing has prefetched it.",
-     0, 500,  searched,  {13.75, 13.75, 20, 13.75}},
+     0, 500,  preset,  {13.75, 13.75, 20, 13.75}},
     {"l1_rate", "GB/s", "At which a box that fits L1 is read again.",
-     1, 4000,  searched,  {218, 218, 170, 238}},
+     1, 4000,  preset,  {218, 218, 170, 238}},
     {"l3_ceiling", "share", "Of `l2_rate`, the most at which a box is read from the last-level cache.",
-     0.05, 1,  searched,  {0.75, 0.75, 0.75, 0.75}},
+     0.05, 1,  preset,  {0.75, 0.75, 0.75, 0.75}},
+    {"pair_ahead", "bytes", "How far prefetching leads two operands from memory whose lines are multiplied and summed.",
+     0, 65536,  preset,  {4096, 4096, 256, 4096}},
     // Fewer multiplications
     {"narrow_from", "size", "The plan's parameter, where it is left out, for 32-bit integers. For 64-bit ones it is as much less as they multiply more slowly.",
      1, 4096,  searched,  {48, 48, 40, 48}},

@@ -40,7 +40,7 @@ def test_every_default_is_in_range():
 def test_the_manual_lists_them_as_they_are_declared():
     rows = [
         f"| `{c.name}` | {c.unit} | {c.low:.10g} to {c.high:.10g} | "
-        f"{'measured' if c.measured else 'searched'} | {c.meaning} |"
+        f"{'measured' if c.measured else 'searched' if c.searched else 'preset'} | {c.meaning} |"
         for c in declared().values()
     ]
     table = "\n".join(rows)

@@ -69,7 +69,7 @@ def outlook(trials: pd.DataFrame) -> Outlook:
     early = trials[is_early].groupby(SEARCH)["gain"].max()
     rise = searches.max().clip(lower=1) / early.clip(lower=1)
     sizes = searches.size()
-    few_to_calibrate = _TRIALS_PER_COEFFICIENT * sum(not c.measured for c in declared().values())
+    few_to_calibrate = _TRIALS_PER_COEFFICIENT * sum(c.searched for c in declared().values())
     few = np.where(sizes.index.get_level_values(0) == CALIBRATION, few_to_calibrate, FEW_TRIALS)
     shallow = int((sizes < few).sum())
     return Outlook(searches.ngroups, shallow, float(np.exp(np.log(rise).mean())))

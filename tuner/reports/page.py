@@ -141,7 +141,7 @@ def _worth_panel(worth: Worth) -> str:
 
 def _untried(findings: Findings) -> list[str]:
     tried = {worth.name for worth in findings.worths if worth.scope == "calibration"}
-    return [n for n, c in declared().items() if tried and not c.measured and n not in tried]
+    return [n for n, c in declared().items() if tried and c.searched and n not in tried]
 
 
 def _search(findings: Findings) -> Iterator[str]:

@@ -134,7 +134,7 @@ def _settle(explorer: Explorer, context: Context, fresh: list[Case], until: floa
     verdict = explorer.challenge(fresh, until) if explorer.race.leader != explorer.held else None
     if verdict and verdict.objection:  # perhaps only for one of its changes
         leader, held = explorer.race.leader.coefficients, explorer.held.coefficients
-        undone = (leader | {name: held[name]} for name in held if not declared()[name].measured)
+        undone = (leader | {name: held[name]} for name in held if declared()[name].searched)
         explorer.queue += [("search", Candidate.of(coefficients=each)) for each in undone]
         if verdict.log_gain < _LOST_CAUSE:
             explorer.race.start_over()

@@ -131,7 +131,7 @@ class PlanSpace(Space):
 
 
 class CoefficientSpace(Space):
-    """The cost model's coefficients. A measured one is tried only at its values in `first`.
+    """The cost model's coefficients. One that is not searched has only its values in `first`.
 
     `cases` should be of every sort, since they tell which coefficients bear on decisions.
     """
@@ -143,7 +143,7 @@ class CoefficientSpace(Space):
         self.knobs, self._default = {}, Candidate.of()
         columns = zip(*(candidate.values for candidate in first), strict=True)
         for coefficient, known in zip(declared().values(), columns, strict=True):
-            ladder = () if coefficient.measured else _coefficient_ladder(coefficient, known)
+            ladder = _coefficient_ladder(coefficient, known) if coefficient.searched else ()
             bounds = coefficient.low, coefficient.high
             self.knobs[coefficient.name] = Knob(tuple(sorted({*known, *ladder})), bounds=bounds)
         # Some act while a product runs, such as how far packing reads ahead.
@@ -157,7 +157,7 @@ class CoefficientSpace(Space):
         self.unseen = [
             c.name
             for c in declared().values()
-            if not (c.measured or is_shown(c.name, c.low) or is_shown(c.name, c.high))
+            if c.searched and not (is_shown(c.name, c.low) or is_shown(c.name, c.high))
         ]
         self._unseen_places = [list(self.knobs).index(name) for name in self.unseen]
         for name in self.unseen:

@@ -33,7 +33,7 @@ def test_the_knobs_cover_the_engines_tables_with_valid_values():
     knobs = CoefficientSpace(CASES, [DEFAULT]).knobs
     for name, coefficient in declared().items():
         values = set(map(coefficient.check, knobs[name].settings))
-        assert len(values) == 1 if coefficient.measured else len(values) > 2
+        assert len(values) > 2 if coefficient.searched else len(values) == 1
 
 
 def test_what_has_no_effect_is_left_out():
@@ -71,9 +71,16 @@ def test_a_decision_shows_what_only_the_running_loops_read(problem, name, values
     assert first != second
 
 
+def test_what_only_contractions_read_is_not_tried_on_products():
+    space = CoefficientSpace(CASES, [DEFAULT])
+    for name in "trial_time", "tile_margin", "l3_ceiling", "pair_ahead":
+        assert name not in space.unseen
+        assert space.knobs[name].settings == (DEFAULT.coefficients[name],)
+
+
 def test_every_searched_coefficient_changes_some_behaviour():
     space = CoefficientSpace(CASES, [DEFAULT])
-    for name, c in ((name, c) for name, c in declared().items() if not c.measured):
+    for name, c in ((name, c) for name, c in declared().items() if c.searched):
         others = [
             Candidate.of(None, {name: x}) for x in (c.low, c.high, *space.knobs[name].settings)
         ]
