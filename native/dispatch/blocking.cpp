@@ -76,8 +76,9 @@ Sizes sizes_keeping_b(const Draft& draft, const Rooms& rooms) {
 Sizes sizes_keeping_c(const Draft& draft, const Rooms& rooms, bool looks_ahead) {
     const Shape& shape = draft.shape;
     if (streams_rows(draft) && !looks_ahead) return {shape.k, shape.n};
-    const bool is_paged = !draft.schedule.copies_b() && 2 * shape.b_stride >= page_bytes &&
-                          shape.m <= draft.machine.few_rows;
+    const bool is_paged = shape.m <= draft.machine.few_rows
+                              ? !draft.schedule.copies_b() && 2 * shape.b_stride >= page_bytes
+                              : !draft.schedule.copies_a() && shape.a_stride > page_bytes;
     const Index depth = Index(is_paged ? draft.machine.paged_depth : draft.machine.least_depth);
     // With nothing prefetched, a block can take the room of the next one too.
     const Index thin = std::max(depth, rooms.l1 / (shape.m + shape.n)) * (looks_ahead ? 1 : 2);

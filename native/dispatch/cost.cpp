@@ -96,11 +96,16 @@ bool is_a_spread(const Machine& machine, const Shape& shape) {
 }
 
 double in_place_a(const Machine& machine, const Shape& shape) {
-    if (!is_a_spread(machine, shape)) return is_a_reread(machine, shape) * machine.reread;
-    // The few steps of a thin block stay in L1.
-    const bool stays = can_stream_both(machine, shape) && shape.bytes() > machine.near_bytes() &&
-                       !machine.crowds(shape.a_stride);
-    return stays ? 0 : machine.strided;
+    if (shape.a_rows) return is_a_reread(machine, shape) * machine.reread;
+    if (can_stream_both(machine, shape)) {
+        // The few steps of a thin block stay in L1, unless each has a page or a set to itself.
+        const bool stays = shape.bytes() > machine.near_bytes() && shape.a_stride <= page_bytes &&
+                           !machine.crowds(shape.a_stride);
+        return !stays && is_a_spread(machine, shape) ? machine.strided : 0;
+    }
+    // However near they lie, the lines of a deep block's steps outgrow L1.
+    const bool is_deep = shape.m > machine.few_rows && shape.k * cache_line > machine.l1_room();
+    return is_deep || is_a_spread(machine, shape) ? machine.strided : 0;
 }
 
 double time_to_step(const Machine& machine, const Shape& shape, const Tiling& tiling, Pack pack,
