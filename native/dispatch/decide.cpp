@@ -1,6 +1,7 @@
 #include "dispatch/decide.h"
 
 #include <cmath>
+#include <utility>
 
 #include "dispatch/choices.h"
 
@@ -41,7 +42,10 @@ bool suits_mirroring(Draft draft, const Product& product) {
     // To be added, the sums are also written, and both triangles read and written again.
     const double adding =
         adds * 3 * shape.m * shape.n * shape.c->size / draft.machine.mirror_rate / 2;
-    return best_tiles(draft).time + adding < whole;
+    // A stack's matrices are then taken one at a time, so the threads meet for each.
+    const Index threads = adds && shape.count > 1 ? draft.thread_limit : 1;
+    const double meeting = 3 * threads * time_to_hand_over(draft.machine, threads);
+    return best_tiles(draft).time + adding + meeting < whole;
 }
 
 void choose_cubes(const Draft& draft) {
@@ -113,7 +117,11 @@ void schedule_blocked(Draft& draft, const Product& product) {
                                              : updates_in_slab * entries_between_updates(schedule);
     }
     schedule.run = run_length(draft);
+    // Triangles that are added are computed one after another, each by all the threads.
+    const Index turns = mirrors && product.update.keep ? std::exchange(draft.shape.count, 1) : 1;
     choose_grid(draft);
+    schedule.nanoseconds *= turns;
+    schedule.is_short &= turns == 1;
 
     const Grid& grid = schedule.grid;
     Blocking& blocking = schedule.blocking;

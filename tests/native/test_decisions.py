@@ -235,6 +235,17 @@ def test_a_small_result_with_a_long_k_is_fetched_ahead_in_blocks_that_span_it(si
     assert (plan.nc, plan.prefetch_next > 0) == (side, True)
 
 
+def test_a_transposed_a_is_packed_if_the_lines_of_its_steps_outgrow_l1():
+    assert plan_of(Problem(230, 2224, 300, "float32", layout_a="F")).pack == "both"
+    assert plan_of(Problem(230, 2224, 100, "float32", layout_a="F")).pack == "b"
+
+
+def test_steps_that_lie_pages_apart_are_read_in_thinner_blocks():
+    depths = {"least_depth": 64, "paged_depth": 32}
+    assert plan_under(Problem(12, 900, 4000, "float32"), **depths).kc == 32
+    assert plan_under(Problem(12, 200, 4000, "float32"), **depths).kc == 64
+
+
 def test_a_big_result_has_no_lookahead_if_k_is_too_short():
     problem = Problem(5000, 5000, 4)
     assert plan_under(problem, fetching_depth=4).prefetch_next > 0

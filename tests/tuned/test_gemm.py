@@ -124,6 +124,12 @@ def test_c_need_not_be_symmetric_when_the_product_is():
         assert_array_equal(gemm(a, a.T, c.copy(), 2, -1, plan=plan), 2 * a @ a.T - c)
 
 
+@pytest.mark.parametrize("shape", [(9, 60, 40), (3, 260, 300), (2, 40, 20_000)])
+def test_a_stack_of_symmetric_products_is_added_to_c(shape):
+    a, c = whole(shape), whole((*shape[:2], shape[1]), seed=2)
+    assert_array_equal(gemm(a, a.mT, c.copy(), 2, -1), 2 * a @ a.mT - c)
+
+
 @pytest.mark.parametrize("size", [5, 200])
 def test_c_may_be_an_operand(size):
     a = whole((size, size))
