@@ -112,7 +112,7 @@ constexpr tuned_coefficient table[] = {
     {"memory_rate", "GB/s", "What one core reads from memory.",
      0.5, 500,  measured,  {34.4, 34.4, 23.9, 35.2}},
     {"sharing_rate", "GB/s", "What one core reads of panels that others have just packed.",
-     0.5, 500,  measured,  {17, 17, 7, 16.8}},
+     0.5, 500,  measured,  {17, 17, 11, 16.8}},
     {"saturating_cores", "cores", "How many of one last-level cache's cores use up its way to memory.",
      1, 1024,  searched,  {16, 16, 16, 16}},
     {"stream_start", "ns", "Starting to read a row that does not follow the last in memory.",
