@@ -33,7 +33,7 @@ for cpu in "$@"; do
 [constants]
 # Given with the compiler, these headers come before those that Meson finds.
 flags = ['-target', '$cpu-macos.$oldest', '-I$macs/python', '-I$numpy/numpy/_core/include']
-# Zig would add both unasked, and take several times as long.
+# Zig would add both unasked, which slows it down.
 plain = ['-g0', '-fno-sanitize=undefined']
 [binaries]
 c = ['$zig', 'cc'] + flags + plain

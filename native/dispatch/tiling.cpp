@@ -29,8 +29,10 @@ void try_packings(const Draft& draft, const Shape& shape, const Tiling& tiling, 
                   int needed, TileChoice& best) {
     needed |= pack_a * !shape.reads_a(tiling.dots) | pack_b * !shape.reads_b(tiling.dots);
     // A copy lines up a dot kernel's vectors, but seldom helps a tile with contiguous rows of A.
-    const int optional =
-        shape.a_rows && !tiling.dots && !is_a_reread(draft.machine, shape) ? pack_b : pack_both;
+    // A dot edge reads those where they lie.
+    const bool may_pack_a =
+        !shape.a_rows || tiling.dots || (!tiling.has_dot_edge && is_a_reread(draft.machine, shape));
+    const int optional = may_pack_a ? pack_both : pack_b;
     for (int pack = pack_none; pack <= pack_both; ++pack) {
         if (is_given(given) ? pack != (given | needed)
                             : (pack & needed) != needed || (pack & ~(needed | optional)))

@@ -235,6 +235,14 @@ def test_a_small_result_with_a_long_k_is_fetched_ahead_in_blocks_that_span_it(si
     assert (plan.nc, plan.prefetch_next > 0) == (side, True)
 
 
+def test_packing_a_for_its_rereading_gives_the_bits_of_the_plan_that_reports_it():
+    cache.install([], {"reread": 0.4, "l2_share": 0.05, "masked_edge": 20})
+    a = normal((lib.tuned_this_host().l2_bytes // 4096 + 70, 512))
+    for n in 97, 130, 321:
+        b = normal((512, n), seed=2)
+        assert np.array_equal(multiply(a, b), multiply(a, b, plan=explain(a, b).plan))
+
+
 def test_a_transposed_a_is_packed_if_the_lines_of_its_steps_outgrow_l1():
     assert plan_of(Problem(230, 2224, 300, "float32", layout_a="F")).pack == "both"
     assert plan_of(Problem(230, 2224, 100, "float32", layout_a="F")).pack == "b"
