@@ -26,10 +26,18 @@ void side_by_side(OnCaller on_caller, OnWorker on_worker) {
 
 void nothing() {}
 
-void use_pool_in_child() {
+// Unlike the C library's, a sanitizer's allocator stays locked in a child if another thread held
+// it.
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+constexpr bool malloc_survives_fork = false;
+#else
+constexpr bool malloc_survives_fork = true;
+#endif
+
+void use_pool_in_child(bool may_allocate = true) {
     const pid_t child = fork();
     if (child == 0) {
-        side_by_side(nothing, nothing);
+        if (may_allocate) side_by_side(nothing, nothing);
         _exit(0);
     }
     expect_success(child);
@@ -184,7 +192,7 @@ COMMAND(fork_while_another_thread_runs_jobs) {
     std::thread other([&] {
         while (!stop) expect_each_part_once(3, 50);
     });
-    for (int round = 0; round < 20; ++round) use_pool_in_child();
+    for (int round = 0; round < 20; ++round) use_pool_in_child(malloc_survives_fork);
     stop = true;
     other.join();
 }
