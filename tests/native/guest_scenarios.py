@@ -229,11 +229,11 @@ def ctrl_c_ends_any_long_product_within_a_second():
         (endless((100_000, 2, 1 << 18)), endless((100_000, 1 << 18, 2)), {}),
         (endless((64, k)), endless((k, 48)), {"mode": "reproducible"}),
     ]
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     for a, b, options in cases:
         started = time.thread_time()  # which, unlike the wall clock, a busy machine cannot stretch
-        signal.setitimer(signal.ITIMER_REAL, 0.02)
         with assert_raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
             multiply(a, b, **options)
         assert time.thread_time() - started < 1, (a.shape, a.dtype, options)
     check_product()

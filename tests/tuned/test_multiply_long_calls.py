@@ -1,5 +1,6 @@
 """Long products share the interpreter: the GIL, signals, shutdown and memory."""
 
+import contextlib
 import signal
 import sys
 import threading
@@ -18,25 +19,28 @@ def endless(m, n, k, dtype="float64", stack=()):
     return np.broadcast_to(one, (*stack, m, k)), np.broadcast_to(2 * one, (*stack, k, n))
 
 
-@pytest.fixture
-def alarm():
-    """Calls a handler on the main thread after every 20 ms of work, as signals from outside would.
+@contextlib.contextmanager
+def alarms(handler):
+    """Calls `handler` on the main thread after every 20 ms of work, as signals from outside would.
 
     By the wall clock, a busy host could bring the first signal before the product had begun.
     """
-    previous = signal.getsignal(signal.SIGVTALRM)
 
-    def start(handler):
-        signal.signal(signal.SIGVTALRM, lambda *_: handler())
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02, 0.02)
+    def handle(*_):
+        handler()
+        # A timer that repeats would enter a slow handler again, without end.
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
 
-    yield start
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    signal.signal(signal.SIGVTALRM, previous)
+    previous = signal.signal(signal.SIGVTALRM, handle)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
 
 
 def interrupt():
-    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     raise KeyboardInterrupt
 
 
@@ -54,14 +58,13 @@ def interrupt():
         (endless(300, 300, 10**10, "int8"), OWN),
     ],
 )
-def test_ctrl_c_ends_a_long_product(alarm, operands, plan):
-    alarm(interrupt)
-    with pytest.raises(KeyboardInterrupt):
+def test_ctrl_c_ends_a_long_product(operands, plan):
+    with pytest.raises(KeyboardInterrupt), alarms(interrupt):
         multiply(*operands, plan=plan)
     assert multiply(np.ones((300, 300)), np.ones((300, 300))).min() == 300
 
 
-def test_a_signal_handler_may_multiply(alarm):
+def test_a_signal_handler_may_multiply():
     ones, results = np.ones((200, 200)), []
 
     def handler():
@@ -69,8 +72,7 @@ def test_a_signal_handler_may_multiply(alarm):
         if len(results) == 2:
             interrupt()
 
-    alarm(handler)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), alarms(handler):
         multiply(*endless(600, 600, 10**9), plan=Plan("packed"))
     assert results == [200, 200]
 
@@ -124,9 +126,9 @@ def test_ctrl_c_works_when_the_import_was_on_another_thread():
         thread.join()
         import tuned
         signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
         a = np.broadcast_to(1, (600, 10**10))
         try:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
             tuned.multiply(a, a.T)
         except KeyboardInterrupt:
             print("interrupted")
