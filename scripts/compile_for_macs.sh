@@ -42,6 +42,9 @@ ar = ['$zig', 'ar']
 ranlib = ['$zig', 'ranlib']
 strip = 'true'
 python = '$(command -v python)'
+[built-in options]
+# Zig would build its C++ library first. An extension finds those symbols only when it is loaded.
+cpp_link_args = ['-nostdlib++']
 [host_machine]
 system = 'darwin'
 cpu_family = '$cpu'

@@ -164,8 +164,12 @@ UNSCALED = ["normal", "uniform", "exponential", "offset", "signs", "whole number
 UNSCALED += ["rectified by normal", "rectified"]
 
 
+# These kinds differ in their errors, so one is enough for the slow sanitizers.
+KINDS = [UNSCALED[0], *(pytest.param(kind, marks=pytest.mark.unsanitized) for kind in UNSCALED[1:])]
+
+
 @pytest.mark.parametrize("dtype", REALS)
-@pytest.mark.parametrize("kind", [*UNSCALED, "scaled", "scaled uniform"])
+@pytest.mark.parametrize("kind", [*KINDS, "scaled", "scaled uniform"])
 def test_ordinary_data_takes_the_recursion(kind, dtype, isa):
     a, b = (x.astype(dtype) for x in ordinary(kind, SIDE, 2 * K))
     for depth, paired, order in [(1, 0, "C"), (1, 8, "F"), (2, 5, "F"), (3, 8, "C")]:
@@ -174,7 +178,7 @@ def test_ordinary_data_takes_the_recursion(kind, dtype, isa):
         assert error <= 32
 
 
-@pytest.mark.parametrize("kind", UNSCALED)
+@pytest.mark.parametrize("kind", KINDS)
 def test_ordinary_data_takes_pairing_alone(kind, pairs_small_products):
     a, b = (x.astype("float32") for x in ordinary(kind, 512, K))
     error = fast_error(a, b.T, depth=0, kc=873)
