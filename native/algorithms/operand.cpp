@@ -81,7 +81,13 @@ void StridedOperand::arrange(const Matrix& from, Index lines, Index steps, const
     if (layout_ == Layout::along_depth) return kernels_.copy(lines, steps, from, panel);
     const Index width = layout_ == Layout::panels ? tile_lines : lines;
     const bool is_woven = conversion_.is_woven && !converts_;
-    for (Index line = 0; line < lines; line += width, panel.data += to.panel) {
+    const Index cut = layout_ == Layout::panels && from.row == to.line ? lines / width : 0;
+    if (cut > 0) {
+        conversion_.route->cut_into_panels(steps, to.step, cut, from.transposed(),
+                                           {to.data, to.step, to.line, to.panel});
+        panel.data += cut * to.panel;
+    }
+    for (Index line = cut * width; line < lines; line += width, panel.data += to.panel) {
         const Index some = std::min(width, lines - line);
         if (is_woven) {
             conversion_.copy_complex()(steps, some / 2, joined_rows(from.at(line, 0)).transposed(),

@@ -11,6 +11,11 @@ using Convert = void (*)(Index length, const char* from, Index stride, Index fil
 using Store = void (*)(Index length, const char* sums, char* to, Index stride,
                        const Update& update);
 
+// Cuts contiguous rows into `panels` pieces of `width` bytes, at least 4. Each panel's rows follow
+// one another, and the panels lie `to.next` apart.
+using CutPanels = void (*)(Index rows, Index width, Index panels, const Matrix& from,
+                           const Matrix& to);
+
 struct Casts;
 struct Sweeps;
 
@@ -21,8 +26,9 @@ struct Route {
     Convert convert;         // null if the kernels read the dtype as it is
     Store store;             // null if they write it as it is
     Copy copy;               // of the dtype
-    const Casts* casts;      // between it and others
-    const Sweeps* sweeps;    // of the same instruction set
+    CutPanels cut_into_panels;
+    const Casts* casts;    // between it and others
+    const Sweeps* sweeps;  // of the same instruction set
 };
 
 // What a scan of signed integers has seen so far.

@@ -1,6 +1,7 @@
 // Ties each dtype to the kernels that can serve it.
 #include "kernels/conversions.h"
 #include "kernels/family.h"
+#include "kernels/panels.h"
 
 namespace tuned::baseline {
 extern const Casts casts;
@@ -19,7 +20,7 @@ namespace {
 
 template <Index Size>
 constexpr Route route(const Kernels* kernels, Convert convert = nullptr, Store store = nullptr) {
-    return {kernels, Size, convert, store, Copier<Size>::copy, &casts, &sweeps};
+    return {kernels, Size, convert, store, Copier<Size>::copy, cut_into_panels<>, &casts, &sweeps};
 }
 
 // An integer product modulo 2^n needs only the low n bits of its operands, so signs do not matter.
