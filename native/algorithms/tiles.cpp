@@ -31,24 +31,23 @@ void finish(Lookahead& lookahead) {
     while (lookahead.run.steps > 0) lookahead.fetch_step<Cache>();
 }
 
-// Each chain takes every so-manyth step. The sums between chains are updated so often that they
-// need rows which start on a line, and share no sets of the cache.
+// A band of chains shares a stretch of k, and each takes every so-manyth step of it. The sums
+// between chains are updated so often that they need rows which start on a line, and share no sets
+// of the cache.
 void multiply_interleaved(const Tiling& tiling, const Product& block, const Matrix& a,
                           const Matrix& b, const Matrix& c) {
     const Kernels& kernels = *tiling.kernels;
-    Index chains = divide_up(block.k, streamed_depth);
+    Index chains = divide_up(block.k, tiling.chain);
+    Index band = std::clamp<Index>(tiling.stream_gap / (std::abs(b.row) + !b.row), 1, chains);
     // Streams that are whole pages apart share the sets of the caches and the banks of memory.
-    if (chains > 2 * streamed_depth && chains * b.row % page_bytes == 0 && b.row % page_bytes != 0)
-        ++chains;
+    if (band > 2 * streamed_depth && band * b.row % page_bytes == 0 && b.row % page_bytes != 0)
+        chains = std::max(chains, ++band);
     const Index low = block.k / chains, long_chains = block.k % chains;
     const bool updates = block.update.alpha || block.update.keep;
     const Index line = block.n * kernels.size, stride = padded_stride(line + streamed_margin);
     const Scratch sums(chains > 1 || updates ? block.m * stride : 0);
 
     StreamRun run = {};
-    run.a = {a.data, a.row, chains * a.column};
-    run.b = b.data;
-    run.b_step = chains * b.row;
     run.sums = sums.data();
     run.earlier_row = run.sums_row = stride;
     run.columns = block.n;
@@ -57,7 +56,13 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
         run.turn = line - lead % line;
         run.beyond = run.ahead + (chains > 1 ? b.row - line : 0);
     }
-    for (Index chain = 0; chain < chains; ++chain) {
+    for (Index chain = 0, taken = 0; chain < chains; ++chain, taken += run.depth) {
+        if (chain % band == 0) {
+            const Index apart = std::min(band, chains - chain);
+            run.a = {a.at(0, taken).data, a.row, apart * a.column};
+            run.b = b.at(taken, 0).data;
+            run.b_step = apart * b.row;
+        }
         run.depth = low + (chain < long_chains);
         run.is_last = chain + 1 == chains;
         if (run.is_last && !updates) {

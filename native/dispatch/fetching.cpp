@@ -126,7 +126,11 @@ void choose_lookahead_and_streams(const Draft& draft) {
     }
     tiling.interleaves = tiling.burst == 0 && suits_interleaving(draft);
     if (tiling.interleaves) {
-        tiling.chain = streamed_depth;
+        // Rows that are whole pages apart share one set of L1, with each other and the sums.
+        const bool is_crowded = draft.shape.b_stride % page_bytes == 0;
+        tiling.chain =
+            std::min<Index>(streamed_depth, is_crowded ? Index(machine.ways) - 1 : unbounded);
+        tiling.stream_gap = Index(machine.stream_gap);
         const bool fits_l2 = draft.shape.bytes() * draft.shape.count <= machine.host.l2_bytes;
         tiling.stream_ahead =
             fits_l2 && draft.shape.m <= vector_rows ? 0 : Index(machine.row_ahead);

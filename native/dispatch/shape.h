@@ -133,7 +133,7 @@ inline void set_tiling(Tiling& tiling, const Kernels& kernels, bool dots, TileSh
     tiling.chain =
         kernels.rounds ? order.chain * tiling.sets * (dots ? kernels.lanes : 1) : unbounded;
     tiling.group_bytes = unbounded;
-    tiling.burst = tiling.stream_ahead = 0;
+    tiling.burst = tiling.stream_ahead = tiling.stream_gap = 0;
     tiling.prefetch = {};
 }
 

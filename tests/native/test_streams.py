@@ -26,6 +26,25 @@ def test_two_rows_over_long_rows_of_any_depth(dtype):
             assert np.array_equal(gemm(a, b, c.copy(), 2, 3), 2 * (a @ b) + 3 * c)
 
 
+@pytest.mark.parametrize("ways", [2, 7, 16])
+@pytest.mark.parametrize("gap", [4096, 36_864, 1 << 24])
+def test_streams_in_bands_take_each_row_once(gap, ways):
+    cache.install([], {"stream_gap": gap, "ways": ways})
+    for n, k in itertools.product([128, 256, 500, 512], [53, 247, 256, 601]):
+        a, b = whole((2, k), "float64", 1), whole((k, n), "float64", 2)
+        check_between_fences(a, b)
+        for rows in b[::-1], np.broadcast_to(b[0], b.shape):
+            assert np.array_equal(multiply(a, rows), a @ rows)
+
+
+def test_fewer_streams_are_read_at_once_if_they_share_a_set_of_l1(isa):
+    if isa == "baseline":
+        pytest.skip("it has no kernels for streams")
+    problems = [Problem(1, n, 1000) for n in (1000, 1024)]
+    schedules = [decide(each, Plan(), coefficients={"ways": 7})[1] for each in problems]
+    assert [schedule.chain for schedule in schedules] == [8, 6]
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_streams_that_are_cut_narrower_than_a_tile(dtype):
     a, b = normal((2, 90), dtype), normal((90, 700), dtype)
