@@ -86,13 +86,8 @@ template <class Math, int Rows, int Columns, int sets, Fetching fetching>
     const Index a_row = run.a_row, b_column = run.b_stride;
     const Index vectors = run.depth / Math::lanes, rest = run.depth % Math::lanes;
     const FirstLanes<Vector> tail(rest * Math::components);
-    const auto whole = [](const char* from) TUNED_INLINE_LAMBDA {
-        Vector value = load<Vector>(from);
-#ifdef __AVX2__
-        asm("" : "+v"(value));  // or GCC loads it again for each use, and most loads span two lines
-#endif
-        return value;
-    };
+    const auto whole = [](const char* from)
+                           TUNED_INLINE_LAMBDA { return in_register(load<Vector>(from)); };
     const auto partial = [&](const char* from) TUNED_INLINE_LAMBDA { return tail.load(from); };
     const auto fetch_a = [&](auto fetch, const char* a, Index) TUNED_INLINE_LAMBDA {
         TUNED_UNROLL(i, Rows) fetch(a + i * a_row);

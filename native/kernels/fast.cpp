@@ -8,15 +8,6 @@
 namespace tuned {
 namespace {
 
-// Keeps a compiler from loading the value again for each use, where loads set the pace.
-template <class Vector>
-TUNED_INLINE Vector in_register(Vector value) {
-#ifdef __AVX2__
-    asm("" : "+v"(value));
-#endif
-    return value;
-}
-
 // Winograd's inner product: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1. The last two terms
 // belong to a row and a column, so they are summed once, while packing. That trades a multiply-add
 // for two additions, which run beside the other rows' or steps' work where adders are separate.

@@ -82,5 +82,16 @@ struct SwapNeighbours {
     static constexpr int lane(int l, int) { return l ^ 1; }
 };
 
+// Keeps the compiler from loading a vector again for each multiply-add that uses it.
+template <class Vector>
+TUNED_INLINE Vector in_register(Vector x) {
+#if defined __AVX512F__
+    asm("" : "+v"(x));
+#elif defined __SSE2__
+    asm("" : "+x"(x));
+#endif
+    return x;
+}
+
 }  // namespace
 }  // namespace tuned

@@ -28,6 +28,9 @@ class Tile {
         Vector row[Vectors];
         TUNED_UNROLL(v, last) row[v] = load<Vector>(b + v * vector_bytes);
         row[last] = edge_.load(b + last * vector_bytes);
+        if constexpr (Rows * Math::components == 2) {
+            TUNED_UNROLL(v, Vectors) row[v] = in_register(row[v]);
+        }
         // The lower rows share the upper ones' offsets, as a register for each would be too many.
         constexpr int half = Rows > 5 && Rows <= most_tile_rows ? (Rows + 1) / 2 : Rows;
         const char* lower = a + half * a_row;

@@ -21,17 +21,6 @@ TUNED_INLINE __m256 fused(__m256 a, __m256 b, __m256 sum) { return _mm256_fmadd_
 TUNED_INLINE __m256d fused(__m256d a, __m256d b, __m256d sum) { return _mm256_fmadd_pd(a, b, sum); }
 #endif
 
-// Keeps the compiler from loading a vector again for each multiply-add that uses it.
-template <class Vector>
-TUNED_INLINE Vector in_register(Vector x) {
-#if defined __AVX512F__
-    asm("" : "+v"(x));
-#elif defined __SSE2__
-    asm("" : "+x"(x));
-#endif
-    return x;
-}
-
 // A vector whose halves lie in two places.
 template <int Bytes>
 struct Halves;
