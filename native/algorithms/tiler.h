@@ -24,6 +24,8 @@ class Tiler {
 
     void cover() {
         const Index m = block_.m, n = block_.n, mr = tiling_.mr, nr = tiling_.nr;
+        // A dot product has only two streams, which memory serves slowly if each chain ends them.
+        if (m == 1 && n == 1) return cover_in_order();
         // A call covers a run of tiles, which is best the longest there is.
         if (m <= block_.count * mr && n <= block_.count * nr) return cover_stack();
         cover_each();
