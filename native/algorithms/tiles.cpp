@@ -31,6 +31,17 @@ void finish(Lookahead& lookahead) {
     while (lookahead.run.steps > 0) lookahead.fetch_step<Cache>();
 }
 
+// More rows than a kernel has go over the same streams again, while those are still in a cache.
+void add_chain(const Kernels& kernels, StreamRun run, Index rows, Index height) {
+    for (;; rows -= height) {
+        kernels.streams[std::min(rows, height) - 1](run);
+        if (rows <= height) return;
+        run.a.data += height * run.a.row;
+        run.sums += height * run.sums_row;
+        if (run.earlier) run.earlier += height * run.earlier_row;
+    }
+}
+
 // A band of chains shares a stretch of k, and each takes every so-manyth step of it. The sums
 // between chains are updated so often that they need rows which start on a line, and share no sets
 // of the cache.
@@ -46,6 +57,8 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
     const bool updates = block.update.alpha || block.update.keep;
     const Index line = block.n * kernels.size, stride = padded_stride(line + streamed_margin);
     const Scratch sums(chains > 1 || updates ? block.m * stride : 0);
+
+    const Index height = even_block(block.m, most_streamed_rows_of(kernels));
 
     StreamRun run = {};
     run.sums = sums.data();
@@ -70,7 +83,7 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
             run.sums_row = c.row;
             run.sums_ahead = tiling.stream_ahead;
         }
-        kernels.streams[block.m - 1](run);
+        add_chain(kernels, run, block.m, height);
         run.earlier = sums.data();
         run.a.data += a.column;
         run.b += b.row;

@@ -33,4 +33,11 @@ inline Matrix dot_edge_in(const Panels& b, Index panels, Index depth, Index size
 void multiply_tiles(const Tiling& tiling, const Product& block, const Panels& a, const Panels& b,
                     Lookahead* lookahead);
 
+// That one pass over the streams of B can serve, or 0.
+inline Index most_streamed_rows_of(const Kernels& kernels) {
+    Index rows = most_streamed_rows;
+    while (rows > 0 && !kernels.streams[rows - 1]) --rows;
+    return rows;
+}
+
 }  // namespace tuned

@@ -68,6 +68,10 @@ double time_to_pack(const Machine& machine, const Shape& shape, const Conversion
            slowness * (panel - machine.copy_start) * lines / width;
 }
 
+bool is_b_read_again(const Machine& machine, const Shape& shape) {
+    return shape.m > most_tile_rows && !can_stream_b(machine, shape);
+}
+
 // What each vector of B adds to a step if it is read where it lies, by several rows of tiles.
 double in_place_b(const Machine& machine, const Shape& shape) {
     const double bytes = double(shape.n) * shape.k * shape.kernels().size;
@@ -78,7 +82,7 @@ double in_place_b(const Machine& machine, const Shape& shape) {
         if (is_narrow) return machine.held_straddling;
         const double pages = std::min(double(shape.b_stride) / page_bytes, 1.0);
         const bool has_many_pages =
-            shape.k > 2 * machine.streams && shape.m > machine.streamed_rows;
+            shape.k > 2 * machine.streams && is_b_read_again(machine, shape);
         return machine.streamed + is_crowded * machine.crowded +
                has_many_pages * pages * machine.paged;
     }
@@ -128,7 +132,7 @@ double time_to_step(const Machine& machine, const Shape& shape, const Tiling& ti
     const auto thrashes = [&](const Conversion& x, Index stride) {
         return !x.converts && machine.crowds(stride, 4);
     };
-    const bool b_is_read_again = shape.m > machine.streamed_rows && shape.k > machine.ways;
+    const bool b_is_read_again = is_b_read_again(machine, shape) && shape.k > machine.ways;
     if ((reads_columns && shape.k > machine.ways && thrashes(*shape.a, shape.a_stride)) ||
         (reads_b && b_is_read_again && thrashes(*shape.b, shape.b_stride)))
         return std::max(step, machine.strided_crowded);
@@ -212,6 +216,16 @@ double time_to_mirror(const Machine& machine, const Shape& shape) {
 }
 
 }  // namespace
+
+bool can_stream_b(const Machine& machine, const Shape& shape) {
+    const Kernels& kernels = shape.kernels();
+    const Index in_one_pass = most_streamed_rows_of(kernels);
+    // The streams pause during a later pass, so they must be worth starting again.
+    const bool may_pass_again =
+        in_one_pass > 0 && kernels.rounds && shape.n * kernels.size >= machine.long_stream;
+    return (shape.m <= in_one_pass || may_pass_again) &&
+           shape.m * kernels.components <= machine.streamed_rows;
+}
 
 bool can_stream_both(const Machine& machine, const Shape& shape) {
     return !shape.a_rows && shape.b_rows && shape.k > shape.m + shape.n &&

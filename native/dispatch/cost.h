@@ -9,6 +9,9 @@ namespace tuned {
 // One step on one vector of elements.
 double time_to_multiply(const Machine& machine, const Kernels& kernels);
 
+// Whether the rows are few enough for the kernels that read B in long streams.
+bool can_stream_b(const Machine& machine, const Shape& shape);
+
 // If both operands lie step by step, a result that fits L2 lets each be read in one stream.
 bool can_stream_both(const Machine& machine, const Shape& shape);
 

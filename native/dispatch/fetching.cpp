@@ -127,7 +127,8 @@ void choose_lookahead_and_streams(const Draft& draft) {
     tiling.interleaves = tiling.burst == 0 && suits_interleaving(draft);
     if (tiling.interleaves) {
         // Rows that are whole pages apart share one set of L1, with each other and the sums.
-        const bool is_crowded = draft.shape.b_stride % page_bytes == 0;
+        const bool is_crowded =
+            draft.shape.b_stride % page_bytes == 0 && draft.shape.k > streamed_depth;
         tiling.chain =
             std::min<Index>(streamed_depth, is_crowded ? Index(machine.ways) - 1 : unbounded);
         tiling.stream_gap = Index(machine.stream_gap);
@@ -203,7 +204,7 @@ bool suits_spreading(const Machine& machine, const Shape& shape) {
 bool suits_streaming(const Draft& draft, const Shape& shape) {
     const Machine& machine = draft.machine;
     if (draft.order.is_fixed || draft.is_symmetric || !shape.b_rows || shape.b->converts ||
-        shape.k < 2 || shape.m > machine.streamed_rows || !shape.kernels().streams[shape.m - 1])
+        shape.k < 2 || !can_stream_b(machine, shape))
         return false;
     const double line = double(shape.n) * shape.kernels().size;
     const double least_bytes = shape.m > vector_rows ? machine.host.l2_bytes

@@ -38,6 +38,18 @@ def test_streams_in_bands_take_each_row_once(gap, ways):
             assert np.array_equal(multiply(a, rows), a @ rows)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_more_rows_than_a_kernel_has_go_over_the_streams_again(dtype, isa):
+    cache.install([], {"streamed_rows": 32, "least_streamed": 16, "paged": 0, "streamed": 0})
+    plan, k = Plan(form="rows", pack="none"), 3 * 8 + 5
+    for m in 5, 9, 13, 16:
+        a, b = whole((m, k), dtype, 1), whole((k, 30_011), dtype, 2)
+        assert explain(a, b, plan=plan).schedule.chain == 8 or isa == "baseline"
+        assert np.array_equal(multiply(a, b, plan=plan), a @ b)
+        c = whole((m, 30_011), dtype, 3)
+        assert np.array_equal(gemm(a, b, c.copy(), 2, 3, plan=plan), 2 * (a @ b) + 3 * c)
+
+
 def test_fewer_streams_are_read_at_once_if_they_share_a_set_of_l1(isa):
     if isa == "baseline":
         pytest.skip("it has no kernels for streams")
