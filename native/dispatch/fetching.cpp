@@ -71,10 +71,22 @@ bool is_brief(const Draft& draft) {
 bool reads_in_order(const Draft& draft) {
     const Shape& shape = draft.shape;
     const Tiling& tiling = draft.schedule.tiling;
-    const bool has_gaps = shape.b_stride >= shape.n * shape.b->size + cache_line;
+    const Index line = shape.n * shape.b->size;
+    const bool has_gaps = shape.b_stride >= line + cache_line;
+    const bool is_one_stream = shape.m <= vector_rows && shape.count == 1 && !shape.b->converts &&
+                               shape.b_rows && 2 * line >= cache_line;
     return suits_interleaving(draft) ||
            (reads_once(draft) &&
-            (tiling.dots ? shape.m <= vector_rows : shape.n <= tiling.nr && has_gaps));
+            (tiling.dots ? shape.m <= vector_rows
+                         : shape.n <= tiling.nr && (has_gaps || is_one_stream)));
+}
+
+// Only the tiles prefetch, so they cannot hide a copy that takes longer than they do. The hardware
+// can, if it reads B from end to end.
+bool is_mostly_one_copy(const Draft& draft) {
+    const Shape& shape = draft.shape;
+    return draft.computing.pack_b > draft.computing.tiles && !shape.b->converts &&
+           shape.m <= vector_rows && shape.b_stride <= 2 * cache_line;
 }
 
 // Looks ahead when prefetching each next block saves more than it costs.
@@ -84,7 +96,7 @@ Fetching best_fetching(const Draft& draft) {
     const double all_bytes = shape.bytes() * shape.count;
     const double operands = all_bytes - double(shape.count) * shape.m * shape.n * shape.c->size;
     const bool can_read_at_once = operands <= machine.l2_room() && !reads_in_order(draft);
-    if (suits_spread_rows(draft)) return {false, When::always};
+    if (suits_spread_rows(draft) || is_mostly_one_copy(draft)) return {false, When::always};
     const Fetching unaided = {false, can_read_at_once ? When::cold : When::always};
     if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft) ||
         has_few_long_streams(draft))
