@@ -99,7 +99,7 @@ def test_the_bits_are_the_same_whether_an_operand_is_found_cold_or_not(shape, or
 
 def test_a_skinny_product_that_would_fit_the_cache_looks_before_it_prefetches():
     host = {"l2_bytes": 1 << 20, "l3_bytes": 32 << 20}
-    costs = {"l3_stall": 0, "memory_stall": 1, "memory_rate": 20}
+    costs = {"l3_stall": 0, "memory_stall": 1, "memory_rate": 20, "streamed_rows": 8}
     for k, when in (512, "cold"), (50_000, "always"):
         plan, _ = decide(Problem(12, 1024, k), Plan(), host=host, coefficients=costs)
         assert (plan.prefetch_when, plan.prefetch_next > 0) == (when, True)
