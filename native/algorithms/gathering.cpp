@@ -192,7 +192,13 @@ void multiply_gathered(const Schedule& schedule, const Stack& stack, Span items,
     const auto multiply = [&](Product run, const tuned_axis& repeats) {
         const Index work = repeats.size * run.count * (run.m * run.n * run.k + 256);
         if (run.n == 1) run.c.column = kernels.size;
+        const bool may_repeat_rows = how.turns && run.m == 1 && run.count >= how.rows;
         multiply_batches(schedule, how.dense, schedule.gathered, run, repeats);
+        // Too few rows for a tile would take longer than one that computes some again.
+        if (may_repeat_rows && run.count > 0 && run.count < how.rows) {
+            for (Matrix* x : {&run.a, &run.b, &run.c}) x->data -= (how.rows - run.count) * x->next;
+            run.count = how.rows;
+        }
         if (how.dense)
             multiply_batches(schedule, how.dense, run.count & -how.dense->group, run, repeats);
         multiply_batches(schedule, nullptr, run.count, run, repeats);

@@ -107,8 +107,7 @@ Index run_length(const Draft& draft) {
 void schedule_blocked(Draft& draft, const Product& product) {
     Schedule& schedule = draft.schedule;
     const Shape& shape = draft.shape;
-    const bool mirrors = suits_mirroring(draft, product);
-    draft.shape.is_triangular = mirrors;
+    const bool mirrors = shape.is_triangular;
     choose_cubes(draft);
     choose_tiling(draft);
     if (is_blocked(schedule.algorithm)) choose_blocking(draft);
@@ -184,6 +183,7 @@ Schedule decide(const tuned_call& call, const tuned_plan& plan, const Machine& m
 
     schedule.blocking = {Kept::b,   false,     false,     true, unbounded,
                          unbounded, unbounded, unbounded, 1};
+    draft.shape.is_triangular = suits_mirroring(draft, product);
     choose_gathering(draft, work);
     if (schedule.gathered) {
         choose_grid(draft);

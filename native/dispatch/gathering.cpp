@@ -105,6 +105,8 @@ class GatheringSearch {
             k > draft_.order.chain)
             return;
         const bool in_planes = dense.c == Lie::planes;
+        // Each plane is written a vector at a time, so a line of each must stay in L1.
+        if (in_planes && n > machine_.ways + 1 && machine_.crowds(run_.c.column)) return;
         Gathering how = {};
         how.dense = &dense;
         // For what is left over, which goes to the other kernels.

@@ -8,6 +8,8 @@ from product_support import FENCES, OWN, at_offset, check_between_fences, normal
 
 from _tuned_engine import multiply_with_threads
 from tuned import Plan, cache, explain, gemm, multiply
+from tuned.problem import Problem
+from tuned.schedule import decide
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -191,3 +193,15 @@ def test_stacks_of_tall_matrices_are_taken_row_by_row(dtype, machine):
         assert np.array_equal(gemm(a, b, c.copy(), 2, 3), 2 * (a @ b) + 3 * c)
     points, rotations = whole((50, 100, 3), "float32"), whole((50, 3, 3), "float32")
     assert explain(points, rotations).schedule.path == "gathered"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_last_few_rows_of_a_result_that_lies_by_columns(dtype):
+    for m, n in itertools.product(range(4, 70), [13, 50]):
+        check_between_fences(whole((n, 40), dtype, 1), by_columns(whole((40, m), dtype, 2)))
+
+
+def test_many_planes_that_crowd_l1_go_to_the_tiles():
+    costs = {"ways": 8, "set_stride": 1024}
+    problem = Problem(64, 8192, 3, layout_b="F")
+    assert decide(problem, Plan(), coefficients=costs)[1].path == "blocked"
