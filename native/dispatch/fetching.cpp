@@ -95,11 +95,17 @@ Fetching best_fetching(const Draft& draft) {
     const Machine& machine = draft.machine;
     const double all_bytes = shape.bytes() * shape.count;
     const double operands = all_bytes - double(shape.count) * shape.m * shape.n * shape.c->size;
-    const bool can_read_at_once = operands <= machine.l2_room() && !reads_in_order(draft);
+    const bool can_read_at_once =
+        operands / (1 + draft.is_symmetric) <= machine.l2_room() && !reads_in_order(draft);
     if (suits_spread_rows(draft) || is_mostly_one_copy(draft)) return {false, When::always};
     const Fetching unaided = {false, can_read_at_once ? When::cold : When::always};
     if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft) ||
         has_few_long_streams(draft))
+        return unaided;
+    // The first block of a triangle reads all the lines that the later ones would prefetch.
+    const Blocking& blocking = draft.schedule.blocking;
+    if (shape.is_triangular && blocking.pack_b &&
+        (blocking.kept == Kept::b || (blocking.kept == Kept::a && can_read_at_once)))
         return unaided;
     // Stores wait for nothing, and so few steps would each have to fetch many lines.
     if (shape.k < machine.fetching_depth && 2 * operands < all_bytes) return unaided;
