@@ -140,7 +140,11 @@ class GridSearch {
     }
 
     void consider(const GridChoice& candidate) {
-        if (const GridChoice found = timed(candidate); found.rank() < best_.rank()) best_ = found;
+        const GridChoice found = timed(candidate);
+        // Cutting k also cuts every row of A short, which the model hardly sees.
+        const bool cuts_depth = found.threads.depth > 1 && best_.threads.depth == 1;
+        if (cuts_depth ? is_clearly_less(found.rank(), best_.rank()) : found.rank() < best_.rank())
+            best_ = found;
     }
 
     // The time of the busiest thread.
@@ -249,7 +253,7 @@ class GridSearch {
     const GridChoice serial_;
     int32_t split_;
     bool ignores_room_;
-    GridChoice best_;
+    GridChoice best_ = {};
 };
 
 // Spare parts even out unequal cores. They cut a dimension that is cut already, where that packs
