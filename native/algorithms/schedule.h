@@ -26,7 +26,7 @@ struct Tiling {
     Index group_bytes;   // of rows of A and C that stay in L1 while a few panels of B pass
     Index burst;         // the most lines of the next block to prefetch in a step, or 0
     Index stream_ahead;  // bytes by which prefetching leads each interleaved row of B
-    Index stream_gap;    // the most bytes between two such rows
+    Index stream_gap;    // the most bytes between interleaved rows, or between spread ones of A
     Prefetch prefetch;
 };
 

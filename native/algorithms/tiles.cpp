@@ -31,6 +31,13 @@ void finish(Lookahead& lookahead) {
     while (lookahead.run.steps > 0) lookahead.fetch_step<Cache>();
 }
 
+// How many rows each stream takes before all move on, if each has `rows` in all. Only streams that
+// fall in the same sets of L1 need to lie near each other.
+Index band_of(const Tiling& tiling, Index rows, Index stride) {
+    if (stride == 0 || rows * stride % (page_bytes / 4) != 0) return rows;
+    return even_block(rows, std::max<Index>(tiling.stream_gap / std::abs(stride), 1));
+}
+
 // More rows than a kernel has go over the same streams again, while those are still in a cache.
 void add_chain(const Kernels& kernels, StreamRun run, Index rows, Index height) {
     for (;; rows -= height) {
@@ -49,7 +56,7 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
                           const Matrix& b, const Matrix& c) {
     const Kernels& kernels = *tiling.kernels;
     Index chains = divide_up(block.k, tiling.chain);
-    Index band = std::clamp<Index>(tiling.stream_gap / (std::abs(b.row) + !b.row), 1, chains);
+    Index band = band_of(tiling, chains, b.row);
     // Streams that are whole pages apart share the sets of the caches and the banks of memory.
     if (band > 2 * streamed_depth && band * b.row % page_bytes == 0 && b.row % page_bytes != 0)
         chains = std::max(chains, ++band);
@@ -96,13 +103,16 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
 
 // Each tile takes its rows from far apart, and the next tile continues them.
 void multiply_spread(const Tiling& tiling, const Product& block, const Panels& a, Panels b) {
-    const Index tiles = block.m / tiling.mr, rest = block.m % tiling.mr;
+    const Index mr = tiling.mr, tiles = block.m / mr, rest = block.m % mr;
+    const Index band = band_of(tiling, tiles, a.line);
     b.next = 0;
-    Product stack = block.block({0, tiling.mr}, {0, block.n});
-    stack.count = tiles;
-    stack.c = {block.c.data, tiles * block.c.row, block.c.column, block.c.row};
-    const Panels rows = {a.data, tiles * a.line, a.step, 0, a.line};
-    Tiler(tiling, stack, rows, b, nullptr).cover_in_order();
+    for (Index first = 0; first < tiles; first += band) {
+        Product stack = block.block({first * mr, mr}, {0, block.n});
+        stack.count = std::min(band, tiles - first);
+        stack.c = {stack.c.data, stack.count * block.c.row, block.c.column, block.c.row};
+        const Panels rows = {a.after(first).data, stack.count * a.line, a.step, 0, a.line};
+        Tiler(tiling, stack, rows, b, nullptr).cover_in_order();
+    }
     if (rest > 0)
         Tiler(tiling, block.block({block.m - rest, rest}, {0, block.n}), a.after(tiles), b, nullptr)
             .cover();

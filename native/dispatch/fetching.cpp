@@ -137,6 +137,7 @@ void choose_lookahead_and_streams(const Draft& draft) {
     tiling.burst =
         fetching.looks_ahead ? given_or(plan.prefetch_next, Index(machine.prefetch_next)) : 0;
     tiling.spreads_rows = tiling.burst == 0 && suits_spread_rows(draft);
+    tiling.stream_gap = Index(machine.stream_gap);
     tiling.into_l2 = given_or(plan.prefetch_into, 0);
     if (fetching.when == When::cold) {
         draft.schedule.if_cached.slowest_load = machine.cold_load;
@@ -149,7 +150,6 @@ void choose_lookahead_and_streams(const Draft& draft) {
             draft.shape.b_stride % page_bytes == 0 && draft.shape.k > streamed_depth;
         tiling.chain =
             std::min<Index>(streamed_depth, is_crowded ? Index(machine.ways) - 1 : unbounded);
-        tiling.stream_gap = Index(machine.stream_gap);
         const bool fits_l2 = draft.shape.bytes() * draft.shape.count <= machine.host.l2_bytes;
         tiling.stream_ahead =
             fits_l2 && draft.shape.m <= vector_rows ? 0 : Index(machine.row_ahead);

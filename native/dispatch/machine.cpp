@@ -186,7 +186,7 @@ constexpr tuned_coefficient table[] = {
      0, 65536,  searched,  {4096, 4096, 1024, 4096}},
     {"row_ahead", "bytes", "How far prefetching leads each of a few streams that are read side by side.",
      64, 16384,  searched,  {1024, 1024, 384, 1024}},
-    {"stream_gap", "bytes", "How far apart such streams lie at most. At some greater distances, a CPU's L1 mistakes one for another.",
+    {"stream_gap", "bytes", "How far apart such streams lie at most, if they fall in the same sets of L1. Some greater distances make reading three times slower.",
      4096, 16777216,  searched,  {131072, 131072, 131072, 131072}},
     {"dot_ahead", "bytes", "How far prefetching leads all the rows of a dot tile together, where they lie far apart.",
      256, 65536,  searched,  {8192, 8192, 4096, 8192}},

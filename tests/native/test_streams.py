@@ -76,6 +76,15 @@ def test_dots_over_rows_that_lie_far_apart(dtype):
         assert np.array_equal(multiply(b.T.copy(), a.T, plan=Plan(form="dots")), (a @ b).T)
 
 
+@pytest.mark.parametrize("gap", [4096, 36_864])
+def test_spread_rows_in_bands_are_each_taken_once(gap):
+    cache.install([], {"stream_gap": gap})
+    for m, n, k in itertools.product([61, 248, 1003], [1, 3, 9], [128, 512]):
+        a, b = whole((m, k), "float64", 1), whole((k, n), "float64", 2)
+        for rows in a, a[::-1]:
+            assert np.array_equal(multiply(rows, b, plan=Plan(form="dots")), rows @ b)
+
+
 def test_equal_rows_give_equal_results_wherever_a_tile_takes_them_from():
     a, b = np.tile(normal((1, 3000)), (103, 1)), normal((3000, 4))
     for threads in 1, 2:
