@@ -39,13 +39,14 @@ Index band_of(const Tiling& tiling, Index rows, Index stride) {
 }
 
 // More rows than a kernel has go over the same streams again, while those are still in a cache.
-void add_chain(const Kernels& kernels, StreamRun run, Index rows, Index height) {
-    for (;; rows -= height) {
-        kernels.streams[std::min(rows, height) - 1](run);
-        if (rows <= height) return;
-        run.a.data += height * run.a.row;
-        run.sums += height * run.sums_row;
-        if (run.earlier) run.earlier += height * run.earlier_row;
+void add_chain(const Kernels& kernels, const StreamRun& first, Index rows, Index height) {
+    kernels.streams[height - 1](first);
+    for (Index row = height; row < rows; row += height) {
+        StreamRun run = first;
+        run.a.data += row * run.a.row;
+        run.sums += row * run.sums_row;
+        if (run.earlier) run.earlier += row * run.earlier_row;
+        kernels.streams[std::min(rows - row, height) - 1](run);
     }
 }
 
@@ -76,9 +77,10 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
         run.turn = line - lead % line;
         run.beyond = run.ahead + (chains > 1 ? b.row - line : 0);
     }
-    for (Index chain = 0, taken = 0; chain < chains; ++chain, taken += run.depth) {
-        if (chain % band == 0) {
+    for (Index chain = 0, taken = 0, band_end = 0; chain < chains; ++chain, taken += run.depth) {
+        if (chain == band_end) {
             const Index apart = std::min(band, chains - chain);
+            band_end += apart;
             run.a = {a.at(0, taken).data, a.row, apart * a.column};
             run.b = b.at(taken, 0).data;
             run.b_step = apart * b.row;

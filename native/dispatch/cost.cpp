@@ -69,7 +69,7 @@ double time_to_pack(const Machine& machine, const Shape& shape, const Conversion
 }
 
 bool is_b_read_again(const Machine& machine, const Shape& shape) {
-    return shape.m > most_tile_rows && !can_stream_b(machine, shape);
+    return shape.m * shape.kernels().components > most_tile_rows && !can_stream_b(machine, shape);
 }
 
 // What each vector of B adds to a step if it is read where it lies, by several rows of tiles.
@@ -108,7 +108,7 @@ double in_place_a(const Machine& machine, const Shape& shape) {
         return !stays && is_a_spread(machine, shape) ? machine.strided : 0;
     }
     // However near they lie, the lines of a deep block's steps outgrow L1.
-    const bool is_deep = shape.m > machine.few_rows && shape.k * cache_line > machine.l1_room();
+    const bool is_deep = shape.m > machine.few_rows && 2 * shape.k * cache_line > machine.l1_room();
     return is_deep || is_a_spread(machine, shape) ? machine.strided : 0;
 }
 

@@ -192,7 +192,7 @@ bool reads_once(const Draft& draft) {
 // Each result is then written apart, and a stream is followed poorly across gaps.
 bool suits_spreading_by_vector(const Machine& machine, double line, Index stride) {
     const bool is_gapless = stride > 0 && stride < line + cache_line;
-    return line >= (is_gapless ? machine.least_spread / 2 : machine.long_stream);
+    return line >= (is_gapless ? machine.least_spread : machine.long_stream);
 }
 
 bool suits_spreading(const Machine& machine, const Shape& shape) {
@@ -206,8 +206,8 @@ bool suits_spreading(const Machine& machine, const Shape& shape) {
     const bool takes_turns = shape.n > kernels.dot_columns[least_spread_rows - 1];
     // Prefetching would miss the last cache line of a short row that has a gap after it. Tiles that
     // take turns on short rows spend too long on starting.
-    if ((has_gaps && line < machine.least_spread / 2) ||
-        (takes_turns && line < machine.least_spread))
+    if ((has_gaps && line < machine.least_spread) ||
+        (takes_turns && line < machine.least_revisited))
         return false;
     // Both need prefetching to keep up with memory, which would slow them down from L2.
     if ((has_gaps || takes_turns) && shape.bytes() * shape.count <= machine.host.l2_bytes)

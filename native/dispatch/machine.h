@@ -25,8 +25,8 @@ struct Coefficients {
         paged_depth, shallow_blocks, staged_lines;
     double prefetch_a, prefetch_b, prefetch_l2, prefetch_c, prefetch_next, lead, prefetch_doubt,
         fetching_depth, lookahead_drag, cold_load, prefetch_paired, stream_ahead, row_ahead,
-        stream_gap, dot_ahead, stack_lead, stream_from, least_streamed, least_spread, streams,
-        long_stream;
+        stream_gap, dot_ahead, stack_lead, stream_from, least_streamed, least_spread,
+        least_revisited, streams, long_stream;
     double trial_time, tile_margin, sweep_margin, box_stall, sweep_stall, stage_spill, run_start,
         l1_rate, l3_ceiling, pair_ahead;
     double narrow_from, strassen_cutoff, strassen_depth, paired, paired_from, paired_int32_from,

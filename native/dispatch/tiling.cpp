@@ -128,7 +128,7 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
     const bool reads_once = tile.nr >= shape.n || (shape.n + tile.mr) * shape.k * kernels.size <=
                                                       draft.machine.host.l1_bytes;
     // Short rows take longer to sum than to read.
-    const bool is_long = shape.k * kernels.size >= draft.machine.least_spread / 2;
+    const bool is_long = shape.k * kernels.size >= draft.machine.least_spread;
     best.gains_from_spreading = spreads && reads_once && is_long && !(best.pack & pack_a);
     if (best.gains_from_spreading && !draft.machine.is_near(shape.bytes() * shape.count))
         best.time -= best.computing.tiles * (1 - 1 / draft.machine.spread_gain);

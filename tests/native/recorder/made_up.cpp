@@ -21,6 +21,11 @@ namespace {
 Kernels kernels;
 FastKernels fast;
 Route route;
+
+void copy_each_panel(Index rows, Index width, Index panels, const Matrix& from, const Matrix& to) {
+    for (Index i = 0; i < panels; ++i)
+        on_copy(rows, width / to.column, from.at(0, i * width / to.column), to.at(0, 0, i));
+}
 int spare_threads = 1 << 20;  // that the current thread may lead
 
 // As the real pool deals parts before any is stolen.
@@ -98,7 +103,7 @@ void make_up_kernels(Index lanes) {
     fast.stream_sum = [](Index, const TwoTerms&, char*) {};
     fast.end_streams = [] {};
     kernels.fast = &fast;
-    route = {&kernels, kernels.size, nullptr, nullptr, on_copy};
+    route = {&kernels, kernels.size, nullptr, nullptr, on_copy, copy_each_panel};
 }
 
 Schedule run(const tuned_call& call, const tuned_plan& plan, const tuned_host& host) {
