@@ -38,6 +38,8 @@ constexpr tuned_coefficient table[] = {
      0.01, 10,  searched,  {0.25, 0.25, 0.395, 0.55}},
     {"dot_straddle", "ns", "What such a load adds if its operand is not packed, and so straddles cache lines.",
      0, 5,  searched,  {0.01, 0.01, 0.0264, 0.06}},
+    {"dot_crowded", "ns", "What it adds besides if neither operand has fewer than few_rows lines, and its own lie a multiple of four times set_stride apart.",
+     0, 1,  searched,  {0, 0, 0.05, 0}},
     {"spread_gain", "ratio", "How much faster dot tiles read an operand from beyond L2 if their rows lie far apart.",
      1, 4,  searched,  {1.2, 1.2, 1.2, 1.2}},
     {"dot_sum", "ns", "One stage of summing a vector's lanes.",

@@ -12,9 +12,9 @@ namespace tuned {
 // machine.cpp gives each one's unit, range and meaning, in this order.
 struct Coefficients {
     double multiply_add, multiply_int32, multiply_int64, multiply_groups, latency, load, load_drag,
-        dot_load_near, dot_load_far, dot_load_streamed, dot_straddle, spread_gain, dot_sum,
-        tile_start, tile_write, masked_edge, block_start, stack_start, held_start, held_write,
-        held_copy, shuffle, list_margin;
+        dot_load_near, dot_load_far, dot_load_streamed, dot_straddle, dot_crowded, spread_gain,
+        dot_sum, tile_start, tile_write, masked_edge, block_start, stack_start, held_start,
+        held_write, held_copy, shuffle, list_margin;
     double streamed, paged, straddling, held_straddling, spread, crowded, strided, strided_crowded,
         strided_far, reread, set_stride, ways;
     double copy_start, pack, transpose, far_transpose, scattered, convert, delivery;
