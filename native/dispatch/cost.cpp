@@ -176,16 +176,16 @@ double time_by_dots(const Machine& machine, const Shape& shape, TileShape tile, 
                         : is_streamed ? machine.dot_load_streamed
                                       : machine.dot_load_far;
     const double loads = rows + columns;
+    // Only a wide product keeps the multiply-adds so busy that these two show.
+    const bool is_wide = std::min(shape.m, shape.n) >= machine.few_rows;
+    const double swaps = is_wide * (kernels.components - 1) * columns * machine.shuffle;
     const auto in_place = [&](Index stride) {
-        return machine.dot_straddle +
-               (std::min(shape.m, shape.n) >= machine.few_rows && machine.crowds(stride, 4)) *
-                   machine.dot_crowded;
+        return machine.dot_straddle + (is_wide && machine.crowds(stride, 4)) * machine.dot_crowded;
     };
-    const double step =
-        std::max(rows * columns * time_to_multiply(machine, kernels) + loads * machine.load_drag,
-                 loads * load) +
-        rows * !(pack & pack_a) * in_place(shape.a_stride) +
-        columns * !(pack & pack_b) * in_place(shape.b_stride);
+    const double multiplying = rows * columns * time_to_multiply(machine, kernels) + swaps;
+    const double step = std::max(multiplying + loads * machine.load_drag, loads * load) +
+                        rows * !(pack & pack_a) * in_place(shape.a_stride) +
+                        columns * !(pack & pack_b) * in_place(shape.b_stride);
     const double update =
         2 * machine.tile_start +
         rows * (columns * kernels.components + lane_bits(kernels)) * machine.dot_sum;
