@@ -205,9 +205,9 @@ bool suits_spreading(const Machine& machine, const Shape& shape) {
     const bool has_gaps = shape.a_stride >= line + cache_line;
     const bool takes_turns = shape.n > kernels.dot_columns[least_spread_rows - 1];
     // Prefetching would miss the last cache line of a short row that has a gap after it. Tiles that
-    // take turns on short rows spend too long on starting.
+    // take turns on short rows spend too long on starting, though a lookahead does worse over gaps.
     if ((has_gaps && line < machine.least_spread) ||
-        (takes_turns && line < machine.least_revisited))
+        (takes_turns && line < (has_gaps ? 2 * machine.least_spread : machine.least_revisited)))
         return false;
     // Both need prefetching to keep up with memory, which would slow them down from L2.
     if ((has_gaps || takes_turns) && shape.bytes() * shape.count <= machine.host.l2_bytes)

@@ -141,8 +141,9 @@ class GridSearch {
 
     void consider(const GridChoice& candidate) {
         const GridChoice found = timed(candidate);
-        // Cutting k also cuts every row of A short, which the model hardly sees.
-        const bool cuts_depth = found.threads.depth > 1 && best_.threads.depth == 1;
+        // Cutting k also cuts a dot kernel's streams short, which the model hardly sees.
+        const bool cuts_depth =
+            schedule_.tiling.dots && found.threads.depth > 1 && best_.threads.depth == 1;
         if (cuts_depth ? is_clearly_less(found.rank(), best_.rank()) : found.rank() < best_.rank())
             best_ = found;
     }
