@@ -7,8 +7,6 @@ namespace tuned {
 // Whether so few rows meet so big a B that it is best read once, in a few long streams.
 bool suits_streaming(const Draft& draft, const Shape& shape);
 
-constexpr Index least_spread_rows = 3;  // of a tile that is lowered to span the result
-
 // Whether dot tiles should read A in a few long streams, with their rows far apart.
 bool suits_spreading(const Machine& machine, const Shape& shape);
 bool suits_spreading_by_vector(const Machine& machine, double line_bytes, Index stride);

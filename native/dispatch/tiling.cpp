@@ -139,8 +139,12 @@ TileChoice best_by_dots(const Draft& draft, const Shape& shape, Bounds bounds) {
 bool suits_transposed_dots(const Draft& draft) {
     const Shape transposed = draft.shape.transposed();
     if (draft.is_symmetric || !suits_spreading(draft.machine, transposed)) return false;
-    return transposed.n == 1 || best_by_dots(draft, transposed, no_bounds).time <
-                                    best_by_dots(draft, draft.shape, no_bounds).time;
+    if (transposed.n == 1) return true;
+    const double spread = best_by_dots(draft, transposed, no_bounds).time,
+                 plain = best_by_dots(draft, draft.shape, no_bounds).time;
+    // The two often seem alike. Under few rows, spreading is then the faster if B turns out cold.
+    return transposed.n <= draft.machine.streamed_rows ? !is_clearly_less(plain, spread)
+                                                       : spread < plain;
 }
 
 TileChoice best_of_form(const Draft& draft, Form form, Bounds bounds) {

@@ -140,12 +140,15 @@ void multiply_dot_run(const TileRun& run) {
     if constexpr (sets > 1 && Math::rounds) {
         if (run.sets < sets) return multiply_dot_run<Math, Rows, Columns, sets / 2>(run);
     }
-    // Small tiles are for edges, and do not repay the compiler's time.
-    if constexpr (Math::rounds && sets == 1 && Rows * Columns * Math::components >= 8) {
+    // Small tiles are for edges, and repay the compiler's time only at the edge of spread rows.
+    constexpr bool is_big = Rows * Columns * Math::components >= 8;
+    if constexpr (Math::rounds && sets == 1 && (is_big || Rows >= least_spread_rows)) {
         const Prefetch& ahead = run.prefetch;
-        if (!run.lookahead && !run.has_distances)
-            return multiply_dots<Math, Rows, Columns, sets, Fetching::none>(run);
-        if (!run.lookahead && !(ahead.b | ahead.l2 | ahead.c))
+        if constexpr (is_big) {
+            if (!run.lookahead && !run.has_distances)
+                return multiply_dots<Math, Rows, Columns, sets, Fetching::none>(run);
+        }
+        if (!run.lookahead && run.has_distances && !(ahead.b | ahead.l2 | ahead.c))
             return multiply_dots<Math, Rows, Columns, sets, Fetching::a>(run);
     }
     multiply_dots<Math, Rows, Columns, sets, Fetching::any>(run);

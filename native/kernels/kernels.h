@@ -99,6 +99,7 @@ using Copy = void (*)(Index rows, Index columns, const Matrix& from, const Matri
 
 constexpr int most_tile_rows = 8, most_tile_vectors = 4;
 constexpr int most_dot_rows = 5, most_dot_columns = 8;
+constexpr int least_spread_rows = 3;  // of a dot tile whose rows lie far apart
 constexpr int most_tall_kernels = 2;
 constexpr int most_streamed_rows = 8, streamed_depth = 8, streamed_margin = 256;
 
