@@ -102,9 +102,10 @@ Fetching best_fetching(const Draft& draft) {
     if (all_bytes <= machine.host.l1_bytes || suits_interleaving(draft) ||
         has_few_long_streams(draft))
         return unaided;
-    // The first block of a triangle reads all the lines that the later ones would prefetch.
+    // The first block of a triangle reads all the lines that the later ones would prefetch. That
+    // leaves only the result.
     const Blocking& blocking = draft.schedule.blocking;
-    if (shape.is_triangular && blocking.pack_b &&
+    if (shape.is_triangular && blocking.pack_b && shape.sums_bytes() <= machine.l3_room() &&
         (blocking.kept == Kept::b || (blocking.kept == Kept::a && can_read_at_once)))
         return unaided;
     // Stores wait for nothing, and so few steps would each have to fetch many lines.
