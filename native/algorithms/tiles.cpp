@@ -65,7 +65,6 @@ void multiply_interleaved(const Tiling& tiling, const Product& block, const Matr
     const bool updates = block.update.alpha || block.update.keep;
     const Index line = block.n * kernels.size, stride = padded_stride(line + streamed_margin);
     const Scratch sums(chains > 1 || updates ? block.m * stride : 0);
-
     const Index height = even_block(block.m, most_streamed_rows_of(kernels));
 
     StreamRun run = {};

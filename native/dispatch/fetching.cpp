@@ -149,8 +149,8 @@ void choose_lookahead_and_streams(const Draft& draft) {
         // Rows that are whole pages apart share one set of L1, with each other and the sums.
         const bool is_crowded =
             draft.shape.b_stride % page_bytes == 0 && draft.shape.k > streamed_depth;
-        tiling.chain =
-            std::min<Index>(streamed_depth, is_crowded ? Index(machine.ways) - 1 : unbounded);
+        tiling.chain = is_crowded ? std::clamp<Index>(Index(machine.ways) - 1, 2, streamed_depth)
+                                  : streamed_depth;
         const bool fits_l2 = draft.shape.bytes() * draft.shape.count <= machine.host.l2_bytes;
         tiling.stream_ahead =
             fits_l2 && draft.shape.m <= vector_rows ? 0 : Index(machine.row_ahead);
