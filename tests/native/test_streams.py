@@ -92,8 +92,12 @@ def test_equal_rows_give_equal_results_wherever_a_tile_takes_them_from():
         assert (result == result[0]).all()
 
 
-def test_a_few_rows_over_a_big_transposed_b_are_spread_as_the_transpose():
-    problem, host = Problem(4, 50_000, 768, layout_b="F"), {"l1_bytes": 48 << 10}
+def test_a_few_rows_over_a_big_transposed_b_are_spread_as_the_transpose(isa):
+    # NEON's dot tiles span two columns of float64 at most.
+    problem, host = (
+        Problem(2 if isa == "neon" else 4, 50_000, 768, layout_b="F"),
+        {"l1_bytes": 48 << 10},
+    )
     plan, schedule = decide(problem, Plan(form="dots"), host=host)
     assert (schedule.transposes, plan.prefetch_next, plan.prefetch_a > 0) == (True, 0, True)
 
