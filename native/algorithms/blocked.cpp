@@ -94,7 +94,7 @@ class Part {
         const bool holds_b = walk_.b.holds(walk_.columns(), depth);
         if (round_.a_shelf)
             ask_shelf(*round_.a_shelf, walk_.rows(), schedule_.tiling.mr, holds_a);
-        else if (coming.a.data != coming.b.data || coming.m > coming.n)  // or it lies within b's
+        else if (!coming.has_a_within_b())
             ask_for(&Product::a, coming.m, coming.k, schedule_.a().size, holds_a);
         if (round_.b_shelf && schedule_.copies_b())
             ask_shelf(*round_.b_shelf, walk_.columns(), schedule_.tiling.nr, holds_b);

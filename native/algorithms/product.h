@@ -53,6 +53,9 @@ struct Product {
     bool is_preceded = false;
 
     bool is_triangular() const { return diagonal > 1 - m; }
+
+    // As in a product with its own transpose, where prefetching b brings a too.
+    bool has_a_within_b() const { return a.data == b.data && m <= n; }
     bool is_wanted() const { return diagonal < n; }
 
     // The same product with rows and columns exchanged. Not for a triangular one.

@@ -14,7 +14,7 @@ void multiply_straight(const Schedule& schedule, const Product& product, const M
     NextBlock next;
     if (tiling.burst > 0 && product.followed) {
         const Index size = tiling.kernels->size;
-        if (product.a.data != product.b.data || product.m > product.n)  // or it lies within b
+        if (!product.has_a_within_b())
             next.add_following(product.a, product.count, product.m, product.k, size);
         next.add_following(product.b, product.count, product.k, product.n, size);
         if (schedule.fetches_result(product))
