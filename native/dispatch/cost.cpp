@@ -107,7 +107,7 @@ double in_place_a(const Machine& machine, const Shape& shape) {
                            !machine.crowds(shape.a_stride);
         return !stays && is_a_spread(machine, shape) ? machine.strided : 0;
     }
-    // However near they lie, the lines of a deep block's steps outgrow L1.
+    // However near they lie, the lines of a deep block's steps outgrow L1. Each may take two.
     const bool is_deep = shape.m > machine.few_rows && 2 * shape.k * cache_line > machine.l1_room();
     return is_deep || is_a_spread(machine, shape) ? machine.strided : 0;
 }
@@ -132,9 +132,9 @@ double time_to_step(const Machine& machine, const Shape& shape, const Tiling& ti
     const auto thrashes = [&](const Conversion& x, Index stride) {
         return !x.converts && machine.crowds(stride, 4);
     };
-    const bool b_is_read_again = is_b_read_again(machine, shape) && shape.k > machine.ways;
-    if ((reads_columns && shape.k > machine.ways && thrashes(*shape.a, shape.a_stride)) ||
-        (reads_b && b_is_read_again && thrashes(*shape.b, shape.b_stride)))
+    if (shape.k > machine.ways &&
+        ((reads_columns && thrashes(*shape.a, shape.a_stride)) ||
+         (reads_b && thrashes(*shape.b, shape.b_stride) && is_b_read_again(machine, shape))))
         return std::max(step, machine.strided_crowded);
     return step;
 }
